@@ -1,0 +1,71 @@
+"""Exact high-dimensional theory for max-margin classifiers and kernel regression.
+
+Examples
+--------
+>>> import mmtheory as mm
+>>> model = mm.IndependentFeatures(mm.Logistic(strength=2))
+>>> print(f"{model.max_margin(p_over_n=1).margin:.10f}")
+0.6225516498
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Each name loads its subpackage on first use, so that importing, and --help, are immediate.
+_HOMES = {
+    "ConvergenceError": "numerics.errors",
+    "fit_max_margin": "finite",
+    "separation": "finite",
+    "Activation": "laws",
+    "CustomLink": "laws",
+    "Logistic": "laws",
+    "MarchenkoPastur": "laws",
+    "Probit": "laws",
+    "Sign": "laws",
+    "IndependentFeatures": "classification",
+    "RandomFeatures": "classification",
+    "f_kappa": "classification",
+    "simulate": "simulation",
+    "simulate_kernel": "simulation",
+    "verify": "simulation",
+    "critical_size": "data",
+    "kernel_learning_curve": "data",
+    "learning_curve": "data",
+}
+_SUBPACKAGES = ("kernel", "plot")
+
+if TYPE_CHECKING:
+    from mmtheory import kernel as kernel
+    from mmtheory import plot as plot
+    from mmtheory.classification import IndependentFeatures as IndependentFeatures
+    from mmtheory.classification import RandomFeatures as RandomFeatures
+    from mmtheory.classification import f_kappa as f_kappa
+    from mmtheory.data import critical_size as critical_size
+    from mmtheory.data import kernel_learning_curve as kernel_learning_curve
+    from mmtheory.data import learning_curve as learning_curve
+    from mmtheory.finite import fit_max_margin as fit_max_margin
+    from mmtheory.finite import separation as separation
+    from mmtheory.laws import Activation as Activation
+    from mmtheory.laws import CustomLink as CustomLink
+    from mmtheory.laws import Logistic as Logistic
+    from mmtheory.laws import MarchenkoPastur as MarchenkoPastur
+    from mmtheory.laws import Probit as Probit
+    from mmtheory.laws import Sign as Sign
+    from mmtheory.numerics.errors import ConvergenceError as ConvergenceError
+    from mmtheory.simulation import simulate as simulate
+    from mmtheory.simulation import simulate_kernel as simulate_kernel
+    from mmtheory.simulation import verify as verify
+else:
+    __all__ = [*_HOMES, *_SUBPACKAGES]
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBPACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Quadrature, batched roots, argument checks and result records; knows no statistics."""

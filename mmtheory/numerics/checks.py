@@ -1,0 +1,90 @@
+"""Checks of arguments, with errors that name the argument, its value and what is allowed."""
+
+import math
+import operator
+import reprlib
+from collections.abc import Collection
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.numerics.arrays import Floats
+
+MAX_POINTS = 20_000_000  # in one call; the results alone then take about 2 GB
+
+Domain: TypeAlias = Literal["finite", "positive", "non-negative", "probability"]
+_DOMAINS = {  # least value, greatest value, and the two in words
+    "finite": (-np.finfo(float).max, np.finfo(float).max, "finite"),
+    "positive": (math.ulp(0), np.finfo(float).max, "positive and finite"),
+    "non-negative": (0.0, np.finfo(float).max, "non-negative and finite"),
+    "probability": (0.0, 1.0, "between 0 and 1"),
+}
+
+
+def real_array(name: str, value: ArrayLike, domain: Domain = "finite") -> Floats:
+    """Return `value` as an array of doubles in `domain`. It may share memory with `value`."""
+    try:
+        given = np.asarray(value)
+        if value is None or given.dtype.kind not in "biufO":
+            raise TypeError
+        array = given.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"{name} must hold real numbers, got {reprlib.repr(value)}") from None
+    least, greatest, words = _DOMAINS[domain]
+    allowed = (array >= least) & (array <= greatest)
+    if not allowed.all():
+        index = np.unravel_index(np.argmin(allowed), array.shape)
+        where = f" at index {', '.join(map(str, index))}" if index else ""
+        raise ValueError(f"{name} must be {words}, got {array[index]}{where}")
+    return array
+
+
+def real_number(name: str, value: ArrayLike, domain: Domain = "finite") -> float:
+    """Return `value` as one float in `domain`."""
+    array = real_array(name, value, domain)
+    if array.ndim:
+        raise TypeError(f"{name} must be a single number, got an array of shape {array.shape}")
+    return float(array)
+
+
+def whole_number(name: str, value: Any, least: int = 1, greatest: int | None = None) -> int:
+    """Return `value` as an int from `least` to `greatest`; a float such as 1e6 is accepted."""
+    try:
+        is_whole_float = isinstance(value, float) and value.is_integer()
+        number = int(value) if is_whole_float else operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a whole number, got {reprlib.repr(value)}") from None
+    if number < least or (greatest is not None and number > greatest):
+        allowed = f"at least {least}" if greatest is None else f"from {least} to {greatest:,}"
+        raise ValueError(f"{name} must be {allowed}, got {number}")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    """Return `value` as a bool, refusing the likes of the string "False"."""
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
+    return bool(value)
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    """Return `value` if it is among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {reprlib.repr(value)}")
+    return value
+
+
+def flat_points(**arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:
+    """Broadcast named arrays; return the common shape, and a flat copy of each."""
+    try:
+        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
+    except ValueError:
+        shapes = " and ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(f"the shapes of {shapes} do not broadcast together") from None
+    if math.prod(shape) > MAX_POINTS:
+        raise ValueError(
+            f"{' and '.join(arrays)} give {math.prod(shape):,} points; "
+            f"one call takes at most {MAX_POINTS:,}"
+        )
+    return shape, [np.full(shape, array).ravel() for array in arrays.values()]
