@@ -1,0 +1,1 @@
+"""Sampling, trials, and the comparison with theory."""
