@@ -71,9 +71,9 @@ class Checkpoint:
         try:
             with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
                 header = json.loads(str(archive[_HEADER]))
-                if header["version"] != VERSION:
-                    theirs, ours = {"version": header["version"]}, {"version": VERSION}
-                else:
+                theirs: dict[str, Any] = {"version": header["version"]}
+                ours: dict[str, Any] = {"version": VERSION}
+                if theirs == ours:
                     self.entropy = header["entropy"] if self.adopt_entropy else self.entropy
                     theirs = {**header["experiment"], "seed entropy": header["entropy"]}
                     ours = {**self.experiment, "seed entropy": self.entropy}

@@ -1,0 +1,225 @@
+"""One field of a result against one of its inputs."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from mmtheory.numerics.checks import one_of
+from mmtheory.numerics.records import Record
+from mmtheory.plot import style
+from mmtheory.simulation.results import Trials
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
+Kind = TypeVar("Kind", bound=Trials)
+
+MAX_LINES = 1000
+_USUAL_FIELDS = ("test_error", "risk", "margin", "infeasibility")
+_MOST_NAMED = 10  # lines in a legend
+
+
+def curve(
+    result: Record | Iterable[Trials],
+    field: str | None = None,
+    *,
+    x: str | None = None,
+    simulations: Trials | Iterable[Trials] = (),
+    label: str | None = None,
+    ax: Axes | None = None,
+    **line: Any,
+) -> Axes:
+    """Draw a field of any result against an input, with a line for each value of the others.
+
+    Parameters
+    ----------
+    result : result, simulation or list of simulations
+        Simulations are drawn as their means, with bars of one standard error. So is a field that
+        has a ``<field>_se`` beside it.
+    field, x : str, optional
+        What goes on each axis. By default, what `ax` already shows; otherwise the test error or
+        risk, against the input that takes the most values.
+    simulations : simulation or list of simulations
+        Drawn on top of `result`, each in the colour of its line.
+    label : str, optional
+        Plain text for the legend.
+    ax : Axes, optional
+        By default, those of a new figure.
+    **line
+        Properties of the lines or points, such as ``color``.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mmtheory as mm
+    >>> model = mm.IndependentFeatures(mm.Logistic(strength=2))
+    >>> runs = [mm.simulate(model, n=50, p=p, trials=5, rng=0) for p in (50, 200)]
+    >>> theory = model.max_margin(p_over_n=np.linspace(0.2, 5, 50))
+    >>> mm.plot.curve(theory, "margin", simulations=runs).get_ylabel()
+    'margin'
+    """
+    runs = as_simulations(simulations, Trials)
+    if isinstance(result, Trials) or not isinstance(result, Record):
+        runs = as_simulations(result, Trials) + runs
+        if not runs:
+            raise ValueError("result must hold at least one simulation, got none")
+        theory, inputs, columns = None, runs[0].inputs, _summary(runs)
+    else:
+        theory, inputs, columns = result, result.inputs, result.to_dict()
+    numeric = [name for name, column in columns.items() if column.dtype.kind != "U"]
+    inputs = tuple(name for name in inputs if name in numeric)
+    shown = (ax.get_xlabel(), ax.get_ylabel()) if ax is not None else ("", "")
+    x = one_of("x", x or _named(shown[0], numeric) or _abscissa(theory, inputs, columns), numeric)
+    field = one_of(
+        "field", field or _named(shown[1], numeric) or _ordinate(x, inputs, numeric), numeric
+    )
+    by = _grouping(columns, x, [name for name in inputs if name != field])
+    measured = _summary(runs) if runs else {}
+    if runs and (missing := {x, field} - set(measured)):
+        raise ValueError(f"the simulations have no {' and no '.join(sorted(missing))}")
+
+    ax = style.axes(ax)
+    if not ax.has_data():
+        ax.set_xscale(style.scale_for(columns[x].astype(float)))
+        ax.set_yscale(style.scale_for(columns[field].astype(float), least_span=100))
+    ax.set(xlabel=shown[0] or style.axis_label(x), ylabel=shown[1] or style.axis_label(field))
+    pen = _Pen(ax, x, field, label, normalize_kwargs(line, Line2D))
+    if theory is not None:
+        pen.lines(columns, by)
+    if runs:
+        pen.points(measured, [name for name in by if name in measured])
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(frameon=False)
+    return ax
+
+
+def as_simulations(given: object, kind: type[Kind]) -> list[Kind]:
+    """Return one simulation, or several, as a list."""
+    runs = list(given) if isinstance(given, Iterable) else [given]
+    for run in runs:
+        if not isinstance(run, kind):
+            raise TypeError(f"expected a result or a list of simulations, got {type(run).__name__}")
+    return runs
+
+
+class _Pen:
+    """Draws one call's lines and points, going on from the styles that the Axes already use."""
+
+    def __init__(self, ax: Axes, x: str, field: str, label: str | None, line: dict[str, Any]):
+        self.ax, self.x, self.field, self.line = ax, x, field, line
+        self.label = [style.plain(label)] if label else []
+        self.drawn: dict[tuple[float, ...], Line2D] = {}
+
+    def lines(self, columns: Columns, by: list[str]) -> None:
+        groups = _groups(columns, by, self.x)
+        named = np.rint(np.linspace(0, len(groups) - 1, _MOST_NAMED))
+        for index, (key, rows) in enumerate(groups.items()):
+            turn = len(self._tagged("theory")) % len(style.COLORS)
+            look: dict[str, Any] = {"color": style.COLORS[turn], "linestyle": style.DASHES[turn]}
+            if len(groups) > len(style.COLORS):
+                look = {"color": colormaps[style.COLORMAP](0.9 * index / len(groups))}
+            look["label"] = self._name(by, key) if index in named else None
+            x, y = columns[self.x][rows].astype(float), columns[self.field][rows].astype(float)
+            if np.isfinite(y).sum() == 1:
+                look["marker"] = "o"
+            (self.drawn[key],) = self.ax.plot(x, y, **{**look, "gid": "theory", **self.line})
+            errors = columns.get(f"{self.field}_se", np.full(columns[self.x].size, np.nan))[rows]
+            if (known := np.isfinite(errors)).any():
+                color = self.drawn[key].get_color()
+                self.ax.errorbar(x[known], y[known], errors[known], color=color, **style.POINTS)
+
+    def points(self, columns: Columns, by: list[str]) -> None:
+        for key, rows in _groups(columns, by, self.x).items():
+            turn = len(self._tagged("simulation")) % len(style.COLORS)
+            look = {**style.POINTS, "color": style.COLORS[turn], "marker": style.MARKERS[turn]}
+            near = (line for at, line in self.drawn.items() if _same(at, key))
+            if own := next(near, None):
+                look["color"] = own.get_color()
+            else:
+                look |= {"label": self._name(by, key), **self.line}
+            x, y = columns[self.x][rows], columns[self.field][rows]
+            errors = columns[f"{self.field}_se"][rows]
+            self.ax.errorbar(x, y, errors, **look).lines[0].set_gid("simulation")
+
+    def _tagged(self, gid: str) -> list[Line2D]:
+        return [line for line in self.ax.lines if line.get_gid() == gid]
+
+    def _name(self, by: list[str], key: tuple[float, ...]) -> str | None:
+        values = [f"{style.axis_label(name)} = {at:.4g}" for name, at in zip(by, key, strict=True)]
+        return ", ".join(self.label + values) or None
+
+
+def _same(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
+    """Whether a line and a simulation, whose ratios are of whole numbers, are at one point."""
+    return len(first) == len(second) and np.allclose(first, second, rtol=0.01, atol=0)
+
+
+def _summary(runs: Sequence[Trials]) -> Columns:
+    """Return a row for each simulation: its inputs, means and standard errors."""
+    tables = [run.to_dict() for run in runs]
+    columns = {}
+    for name, column in tables[0].items():
+        if column.dtype.kind != "U" and all(name in table for table in tables):
+            rows = [
+                run.estimate(name) if np.ndim(value := getattr(run, name)) else (value, np.nan)
+                for run in runs
+            ]
+            columns[name], columns[f"{name}_se"] = np.array(rows, dtype=float).T
+    return columns
+
+
+def _named(label: str, names: list[str]) -> str | None:
+    return next((name for name in names if style.axis_label(name) == label), None)
+
+
+def _abscissa(theory: Record | None, inputs: tuple[str, ...], columns: Columns) -> str:
+    """Choose the input that runs along the longest axis of a grid; of several, the first."""
+
+    def length(name: str) -> int:
+        grid = columns[name] if theory is None else np.asarray(getattr(theory, name))
+        runs = [size for k, size in enumerate(grid.shape) if np.any(grid != grid.take([0], k))]
+        return runs[0] if len(runs) == 1 else min(len(runs), 1)
+
+    if not inputs:
+        raise ValueError("this result has no input to draw it against; name one with x=")
+    return max(inputs, key=length)
+
+
+def _ordinate(x: str, inputs: tuple[str, ...], names: list[str]) -> str:
+    choices = (*_USUAL_FIELDS, *(name for name in names if name not in inputs), *names)
+    return next((name for name in choices if name in names and name != x), x)
+
+
+def _grouping(columns: Columns, x: str, inputs: list[str]) -> list[str]:
+    """Choose the fewest inputs that, with `x`, tell the points apart."""
+
+    def distinct(*names: str) -> int:
+        return len(
+            np.unique(np.column_stack([columns[name] for name in names]).astype(float), axis=0)
+        )
+
+    by: list[str] = []
+    for name in sorted(inputs, key=distinct):
+        if distinct(x, *by, name) > distinct(x, *by):
+            by.append(name)
+    if by and distinct(*by) > MAX_LINES:
+        raise ValueError(
+            f"{' and '.join(by)} give {distinct(*by):,} lines; the limit is {MAX_LINES:,}"
+        )
+    return by
+
+
+def _groups(columns: Columns, by: list[str], x: str) -> dict[tuple[float, ...], list[int]]:
+    """Return the rows of each line, in the order of `x`."""
+    groups: dict[tuple[float, ...], list[int]] = {}
+    for row in np.argsort(columns[x], kind="stable").tolist():
+        groups.setdefault(tuple(float(columns[name][row]) for name in by), []).append(row)
+    return dict(sorted(groups.items()))
