@@ -1,0 +1,90 @@
+"""Quick weights for the point of a hull nearest the origin, to be certified or finished.
+
+`rows` and `groups` are as in `mmtheory.finite.hull.Hull`.
+"""
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from mmtheory.numerics.arrays import Floats, Indices
+
+_MAX_EXCHANGES = 30
+_LEAST_RIDGE = 1e-13
+_SCALE_RANGE = 1e8  # of the columns; nnls takes finer detail for rounding
+
+
+def gram_weights(rows: Floats, groups: Indices) -> Floats | None:
+    """Exchange whole blocks of support vectors, with one Cholesky factorisation a step.
+
+    This is the primal-dual active-set method of Hintermueller, Ito and Kunisch, on the squared
+    hinge loss with a ridge that shrinks to nothing. It takes about ten steps, but may cycle
+    near the threshold and finds nothing past it: the answer is then None.
+    """
+    rows = _centred(rows, groups)
+    gram = rows @ rows.T
+    unit = np.trace(gram) / len(gram)
+    # Balanced weights do not feel a term y y', which restores the rank that centring took.
+    signs = (2.0 * groups - 1) * groups.max()
+    gram += np.outer(signs * unit / len(gram), signs)
+    active, ridge = np.ones(len(gram), dtype=bool), 0.1
+    for _ in range(_MAX_EXCHANGES):
+        support = np.flatnonzero(active)
+        if ridge < 1e-5 and support.size > 1.1 * rows.shape[1] + 1:
+            break
+        block = gram.take(support, 0).take(support, 1)
+        block.flat[:: support.size + 1] += ridge * unit
+        try:
+            factor = cho_factor(block.T, lower=True, overwrite_a=True, check_finite=False)
+        except LinAlgError:
+            break
+        targets = np.column_stack([np.ones(support.size), signs[support]])
+        free, shift = cho_solve(factor, targets, check_finite=False).T
+        intercept = (signs[support] @ free) / (signs[support] @ shift or 1)
+        weights = np.zeros(len(gram))
+        weights[support] = free - intercept * shift
+        wanted = np.where(active, weights > 0, gram @ weights + intercept * signs < 1 - 1e-12)
+        changes = np.count_nonzero(wanted != active)
+        if not changes and ridge == _LEAST_RIDGE:
+            return _normalised(weights, groups)
+        if not wanted.any():
+            break
+        active = wanted
+        ridge = max(ridge / 8, _LEAST_RIDGE) if changes > 2 else _LEAST_RIDGE
+    return None
+
+
+def nnls_weights(rows: Floats, groups: Indices) -> Floats:
+    """Solve by Lawson and Hanson's least squares, with heavy equations for the groups' totals."""
+    from scipy.optimize import nnls
+
+    rows = _centred(rows, groups)
+    sizes = np.abs(rows).max(axis=0)
+    # Householder steps keep the small columns' digits if the large ones come first.
+    order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
+    sizes = sizes[order]
+    squeezed = sizes / sizes.max(initial=0)
+    squeezed **= np.log(_SCALE_RANGE) / -np.log(squeezed.min(initial=1 / _SCALE_RANGE))
+    totals = 100.0 * np.equal.outer(np.arange(groups.max() + 1), groups)
+    matrix = np.vstack([totals, (rows[:, order] * (squeezed / sizes)).T])
+    target = np.concatenate([totals.max(axis=1), np.zeros(order.size)])
+    try:
+        weights = nnls(matrix, target, maxiter=30 * len(rows))[0]
+    except RuntimeError:  # out of steps: any one row of each group will do as a start
+        weights = np.bincount(totals.argmax(axis=1), minlength=len(rows)).astype(float)
+    return _normalised(weights, groups)
+
+
+def _centred(rows: Floats, groups: Indices) -> Floats:
+    """With two groups, move the origin of the features to their mean, which changes no weight."""
+    if not groups.any():
+        return rows
+    signs = (2.0 * groups - 1)[:, None]
+    features = signs * rows
+    features -= features[0].copy()  # leaves a constant column exactly zero
+    features -= features.mean(axis=0)
+    features *= signs
+    return features
+
+
+def _normalised(weights: Floats, groups: Indices) -> Floats:
+    return np.asarray(weights / np.bincount(groups, weights)[groups])

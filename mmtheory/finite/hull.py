@@ -1,0 +1,159 @@
+"""The point of a convex hull that is nearest the origin: the solver behind every exact fit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mmtheory.finite import compensated
+from mmtheory.finite.affine import affine_minimum
+from mmtheory.finite.compensated import EPS
+from mmtheory.finite.guess import gram_weights, nnls_weights
+from mmtheory.finite.sample import binary_scale
+from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.errors import ConvergenceError
+
+TIE = 4 * EPS  # a gap this small, relative to the entries that make it, is their rounding
+_GAP = 1e-10  # sought between the bounds on the distance
+
+
+class Nearest(NamedTuple):
+    """Weights on rows, and the point they give as a compensated pair: None for the origin."""
+
+    weights: Floats
+    point: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Hull:
+    """The points ``weights @ rows``, for weights >= 0 that sum to 1 in each group.
+
+    With rows y x in one group, its distance from the origin is the margin without an intercept.
+    With a group for each class, it is twice the margin with one.
+    """
+
+    rows: Floats
+    groups: Indices  # all 0, or 0 and 1
+    rounding: Floats  # how far each entry may be from the value meant
+
+    @classmethod
+    def of_sample(cls, X: Floats, signs: Floats, fit_intercept: bool) -> Self:
+        """The hull that holds the origin unless the labelled rows are separable."""
+        return cls(X * signs[:, None], ((signs > 0) * fit_intercept).astype(int), TIE * np.abs(X))
+
+    def take(self, index: Indices) -> "Hull":
+        """The hull of some of the rows."""
+        return Hull(self.rows[index], self.groups[index], self.rounding[index])
+
+    def rescaled(self, scales: Floats) -> "Hull":
+        """The hull with its columns divided by `scales`."""
+        return Hull(self.rows / scales, self.groups, self.rounding / scales)
+
+    def column_scales(self) -> Floats:
+        """Powers of two that bring each column's largest entry near 1."""
+        return binary_scale(np.abs(self.rows).max(axis=0))
+
+    def nearest(self, start: Indices | None = None) -> Nearest:
+        """Find the nearest point, on a growing set of rows that begins with `start`."""
+        count, width = self.rows.shape
+        if count <= 5 * width + 100:
+            return self._nearest_of_few()
+        if start is None:
+            members = (np.flatnonzero(self.groups == group) for group in (0, 1))
+            share = (4 * width + 50) // (self.groups.max() + 1)
+            start = np.concatenate([rows[:: max(rows.size // share, 1)] for rows in members])
+        working = start
+        while True:
+            found = self.take(working)._nearest_of_few()
+            weights = np.zeros(count)
+            weights[working] = found.weights
+            if found.point is None:
+                return Nearest(weights, None)
+            slack = self.slack(weights, found.point)
+            slack[working] = 0
+            violated = np.flatnonzero(slack < -_GAP)
+            if not violated.size:
+                return Nearest(weights, found.point)
+            worst = violated[np.argsort(slack[violated])[: width + 50]]
+            working = np.concatenate([working, worst])
+
+    def slack(self, weights: Floats, point: Floats) -> Floats:
+        """How far each row lies beyond its group's support along `point`, over the distance."""
+        bases = np.array([np.argmax(weights * (self.groups == group)) for group in (0, 1)])
+        scores = self.rows @ point[0]
+        slack = scores - scores[bases][self.groups]
+        error = np.sqrt(point.shape[1]) * EPS * 4 * (np.abs(self.rows) @ np.abs(point[0]))
+        error += error[bases][self.groups]
+        length = point[0] @ point[0]
+        close = np.flatnonzero((error > _GAP / 10 * length) & (np.abs(slack) < 1e3 * error))
+        if close.size:
+            levels = compensated.product(self.rows[bases], point)[:, self.groups[close]]
+            exact = compensated.product(self.rows[close], point)
+            slack[close] = compensated.difference(exact, levels)
+        return np.asarray(slack / length)
+
+    def gap(self, weights: Floats, point: Floats) -> float:
+        """The share by which the distance that the direction of `point` proves falls short."""
+        shortfalls = np.zeros(2)
+        slack = self.slack(weights, point)
+        np.minimum.at(shortfalls, self.groups, slack)
+        return float(np.abs(weights @ slack - shortfalls.sum()))
+
+    def _nearest_of_few(self) -> Nearest:
+        count, width = self.rows.shape
+        if 200 < count < 2.5 * width or 30 < count < width:
+            weights = gram_weights(self.rows, self.groups)
+            if weights is not None:
+                point = weights @ self.rows
+                clear = point @ point > 1e12 * (weights @ self.rounding @ np.abs(point)) / 100
+                if clear and self.gap(weights, compensated.pair(point)) <= _GAP:
+                    return Nearest(weights, compensated.pair(point))
+        return self._finish(nnls_weights(self.rows, self.groups))
+
+    def _finish(self, weights: Floats) -> Nearest:
+        """Add the worst row until none is left: Wolfe, "Finding the nearest point in a polytope"."""
+        found = self._descend(weights, np.flatnonzero(weights))
+        if found is None:  # the guess was degenerate
+            firsts = np.unique(self.groups, return_index=True)[1]
+            found = self._descend(np.bincount(firsts, minlength=weights.size) * 1.0, firsts)
+        tried: set[bytes] = set()
+        for _ in range(20 * len(self.rows)):
+            if found is None:
+                break
+            if found.point is None:
+                return found
+            slack = self.slack(found.weights, found.point)
+            violated = np.flatnonzero((slack < -_GAP / 2) & (found.weights == 0))
+            for row in violated[np.argsort(slack[violated])]:
+                support = np.append(np.flatnonzero(found.weights), row)
+                # Rounding can undo a step; trying none twice rules out cycles.
+                if support.tobytes() not in tried:
+                    tried.add(support.tobytes())
+                    if better := self._descend(found.weights, support):
+                        found = better
+                        break
+            else:
+                return found
+        raise ConvergenceError(f"the exact fit to {len(self.rows)} rows did not converge")
+
+    def _descend(self, weights: Floats, support: Indices) -> Nearest | None:
+        """Move towards the affine minimum over `support`, dropping rows whose weight runs out."""
+        weights = weights.copy()
+        while True:
+            support = support[np.argsort(-weights[support], kind="stable")]
+            solution = affine_minimum(self.rows[support], self.groups[support])
+            if solution is None:
+                return None
+            target, point = solution
+            target[np.abs(target) < 1e3 * EPS**2] = 0
+            current, falling = weights[support], np.flatnonzero(target < 0)
+            if not falling.size:
+                weights[support] = target
+                rounding = self.rounding[support]
+                blur = (target @ rounding + 1e3 * EPS * rounding.max(axis=0)) @ np.abs(point[0])
+                return Nearest(weights, point if point[0] @ point[0] > blur else None)
+            reach = current[falling] / (current[falling] - target[falling])
+            weights[support] = np.maximum(current + reach.min() * (target - current), 0)
+            leaving = falling[reach.argmin()]
+            weights[support[leaving]] = 0
+            support = np.delete(support, leaving)
