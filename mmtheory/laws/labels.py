@@ -1,0 +1,221 @@
+"""The joint law of the teacher field G and the label Y, as rules for integrating over it.
+
+Every expectation of the theory has the form ``E[tau^k h(shift - v tau)]``, k = 0, 1, 2, where
+``tau = Y (G - pivot)`` and h has been smoothed by the Gaussian noise in the score.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from scipy.special import ndtri
+
+from mmtheory.laws.links import FIELD_RADIUS, Link
+from mmtheory.numerics.arrays import Floats, chunks
+from mmtheory.numerics.quadrature import PanelBatch, Resolution, gauss_rules, panel_rule
+from mmtheory.numerics.special import epsilon, normal_cdf, normal_pdf
+
+Kernel: TypeAlias = Callable[..., Sequence[Floats]]
+
+_RAREST_CLASS = 1e-15
+_GAUSS_SIZES = (12, 16, 22, 30, 40, 54, 72, 96, 128)
+_GAUSS_TOLERANCE = 2e-14
+
+
+class _Rule(NamedTuple):
+    """Nodes shared by all points, with the link folded into the weights."""
+
+    nodes: Floats
+    weights: Floats  # (3, nodes): times tau^0, tau^1, tau^2
+    reach: float  # the largest |v| at which it resolves the kernel
+
+
+def _with_powers(nodes: Floats, weights: Floats) -> Floats:
+    once = weights * nodes
+    return np.array([weights, once, once * nodes])
+
+
+class Side:
+    """The measure of tau on the samples of one label, or of both (`label` 0)."""
+
+    def __init__(
+        self, link: Link, label: int, pivot: float, rarity: float, resolution: Resolution
+    ) -> None:
+        self.link, self.label, self.pivot = link, label, pivot
+        self.rarity, self.resolution = rarity, resolution
+        step = 0.375 * resolution.width
+        radius = FIELD_RADIUS - Resolution().radius + resolution.radius
+        turns = link.edges(resolution) - pivot
+        turns = turns[np.abs(turns + pivot) < radius]
+        self.turns = label * turns if label else np.concatenate([turns, -turns])
+        edges = np.unique([*(resolution.grid(step, radius) - label * pivot), *self.turns])
+        nodes, weights = panel_rule(edges, resolution.order)
+        weights = weights * self.density(nodes)
+
+        # Each tail is judged against its own half: with few wrong labels, those few decide all.
+        masses = weights.reshape(-1, resolution.order).sum(axis=1)
+        negligible = 1e-3 * epsilon(masses) * rarity
+        first = np.sum(np.cumsum(masses) <= negligible * weights[nodes < 0].sum())
+        last = masses.size - np.sum(np.cumsum(masses[::-1]) <= negligible * weights[nodes > 0].sum())
+        kept = slice(first * resolution.order, last * resolution.order)
+        self.edges = edges[first : last + 1]
+        reach = ((1.1 * resolution.width / step) ** 2 - 1) ** 0.5
+        self.rules = [_Rule(nodes[kept], _with_powers(nodes[kept], weights[kept]), reach)]
+        self.moments: Floats = self.rules[0].weights.sum(axis=1)
+
+    def density(self, tau: Floats) -> Floats:
+        """The density of the measure."""
+        if self.label:
+            g = self.pivot + self.label * tau
+            return normal_pdf(g) * self.link.probability(self.label, g)
+        if self.link.symmetric:
+            return 2 * normal_pdf(tau) * self.link.probability(1, tau)
+        return normal_pdf(tau) * (self.link.probability(1, tau) + self.link.probability(-1, -tau))
+
+    def expect(
+        self, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats, local: bool = False
+    ) -> Floats:
+        """``E[tau^k h(shift - v tau)]`` for each h of `kernel`, with shape (h, k, points).
+
+        ``kernel(a, *corners)`` gives the h at a. They must be polynomials in a, except within a
+        normal tail of 0 and of each of `corners`; if `local`, they must vanish away from 0.
+        """
+        choice = np.searchsorted([rule.reach for rule in self.rules], np.abs(v))
+        if v.size == 1 and choice[0] < len(self.rules):  # spare a lone point the bookkeeping
+            return self._by_rule(self.rules[choice[0]], kernel, shift, v, *corners)
+        order = np.argsort(choice.astype(np.int8), kind="stable")
+        groups = np.split(order, np.cumsum(np.bincount(choice))[:-1])
+        parts = []
+        for rule, group in zip([*self.rules, None], groups, strict=False):
+            for part in chunks(group.size, rule.nodes.size if rule else 4 * self.edges.size):
+                columns = (column[group[part]] for column in (shift, v, *corners))
+                if rule:
+                    parts.append(self._by_rule(rule, kernel, *columns))
+                else:
+                    parts.append(self._by_panels(local, kernel, *columns))
+        result = np.empty((*parts[0].shape[:2], v.size), dtype=parts[0].dtype)
+        result[..., order] = np.concatenate(parts, axis=-1)
+        return result
+
+    @staticmethod
+    def _by_rule(rule: _Rule, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats) -> Floats:
+        values = kernel(shift - rule.nodes[:, None] * v, *corners)
+        return np.array([rule.weights @ value for value in values])
+
+    def _by_panels(
+        self, local: bool, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats
+    ) -> Floats:
+        """For a steep kernel: add each point's own panels, of width 1/|v|, around its corners."""
+        window = self.resolution.grid(self.resolution.width, self.resolution.radius)
+        centres = [shift, *(shift - corner for corner in corners)]
+        own = np.hstack([(centre[:, None] + window) / v[:, None] for centre in centres])
+        lower, upper = np.full(v.size, self.edges[0]), np.full(v.size, self.edges[-1])
+        if local:
+            lower, upper = np.clip([own.min(axis=1), own.max(axis=1)], lower, upper)
+        edges = np.hstack([own, np.broadcast_to(self.edges, (v.size, self.edges.size))])
+        batch = PanelBatch(edges, lower, upper, self.resolution.order)
+        tau, owner = batch.nodes, batch.owner
+        if not is_finite(tau):
+            tau = np.nan_to_num(tau)  # a wild iterate; the kernel still gives it NaN
+        weights = _with_powers(tau, batch.weights * self.density(tau))
+        values = kernel(shift[owner] - v[owner] * tau, *(corner[owner] for corner in corners))
+        return np.array([batch.total(weights, value) for value in values])
+
+    def compressed(self) -> Self:
+        """A copy that prefers Gauss rules of the measure itself, each as far as it proves right.
+
+        Those need no nodes for the link, however steep or broken, and so are ten times shorter.
+        """
+        fine = np.union1d(self.edges, np.arange(self.edges[0], self.edges[-1], 0.4))
+        nodes, weights = panel_rule(fine)
+        weights = weights * self.density(nodes)
+        slopes = np.geomspace(0.2, 10, 41)
+        shifts = np.outer(np.hypot(1, slopes), np.linspace(-5, 5, 11) + 0.1).ravel()
+
+        def probe(rule: _Rule) -> Floats:
+            sums = self._by_rule(rule, lambda a: [normal_pdf(a)], shifts, slopes.repeat(11))
+            return np.reshape(sums[0, 0] + sums[0, 2], (-1, 11))
+
+        truth = probe(_Rule(nodes, _with_powers(nodes, weights), np.inf))
+        allowed = _GAUSS_TOLERANCE * np.maximum(truth, self.rarity * truth.max(axis=1)[:, None])
+        rules = [_Rule(np.empty(0), np.empty(0), 0.0)]
+        for roots, masses in gauss_rules(nodes, weights, _GAUSS_SIZES):
+            rule = _Rule(roots, _with_powers(roots, masses), 0.0)
+            right = np.logical_and.accumulate((np.abs(probe(rule) - truth) <= allowed).all(axis=1))
+            reach = slopes[right].max(initial=0)
+            if reach > rules[-1].reach:
+                rules.append(rule._replace(reach=reach))
+        side = copy.copy(self)
+        side.rules = rules[1:] + [rule for rule in self.rules if rule.reach > rules[-1].reach]
+        return side
+
+
+def is_finite(x: Floats) -> bool:
+    """Whether all of `x`, in either precision, is finite."""
+    return bool(np.all(np.abs(x) < np.inf))
+
+
+class Labels:
+    """The law of (G, Y) under a link, for a classifier with or without an intercept.
+
+    Attributes
+    ----------
+    sides : list of Side
+        One for each label if the intercept is an unknown; otherwise one for both.
+    pivot : float
+        Where a threshold on G would split the labels in their true shares. Measuring G from there
+        keeps a steep classifier's intercept from cancelling against its slope.
+    positive_share : float
+        P(Y = +1); 1/2 if the intercept is not an unknown.
+    correlation : float
+        Between -1 and 1: that of G with the score of a probit teacher with the same E[Y], E[YG].
+    noiseless : bool
+        Whether a classifier that knew G would make no error.
+    """
+
+    def __init__(self, link: Link, intercept: bool, resolution: Resolution | None = None) -> None:
+        resolution = resolution or Resolution()
+        self.link, self.intercept = link, intercept
+        self.pivot, self.positive_share, self.quantile = 0.0, 0.5, 0.0
+        if intercept and not link.symmetric:
+            plus, minus = (Side(link, label, 0.0, 0.0, resolution).moments for label in (1, -1))
+            rarity = float(min(plus[0], minus[0]))
+            if rarity < _RAREST_CLASS:
+                raise ValueError(
+                    f"with an intercept each label needs a probability of at least "
+                    f"{_RAREST_CLASS:g}, but {link} gives one of them {rarity:.3g}"
+                )
+            self.positive_share = plus[0]
+            self.quantile = float(ndtri(rarity)) * (-1 if plus[0] > minus[0] else 1)
+            signal = float(plus[1] + minus[1])
+            self.pivot = -self.quantile * (1 if signal >= 0 else -1)
+            self.sides = [Side(link, label, self.pivot, rarity, resolution) for label in (1, -1)]
+        else:
+            self.sides = [Side(link, 0, 0.0, 1.0, resolution)]
+            signal = float(self.sides[0].moments[1])
+        self.correlation = np.clip(signal / (2 * normal_pdf(self.quantile)), -1, 1)
+        rules = [side.rules[0] for side in self.sides]
+        wrong = sum(rule.weights[0, signal * rule.nodes <= 0].sum() for rule in rules)
+        self.noiseless = bool(wrong < 1e-14 * self.sides[0].rarity)
+
+    @property
+    def first_unknown(self) -> int:
+        """0 if the intercept, the first unknown of every system, must be solved for; else 1."""
+        return 2 - len(self.sides)
+
+    @cached_property
+    def compressed(self) -> Self:
+        """The same law, faster for large batches and good to about 1e-14 instead of rounding."""
+        labels = copy.copy(self)
+        labels.sides = [side.compressed() for side in self.sides]
+        return labels
+
+    def share_below(self, level: Floats, beta: Floats, v: Floats) -> Floats:
+        """``P(Y beta + v tau + Z < level)``, for a standard normal Z."""
+        shares = [
+            side.expect(lambda a: [normal_cdf(a)], level - side.label * beta, v)[0, 0]
+            for side in self.sides
+        ]
+        return np.minimum(sum(shares), 1)

@@ -1,0 +1,52 @@
+"""A user's function, made safe to integrate."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.special import extend, is_extended
+
+
+def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
+    """Apply `func`, written for arrays or for single numbers, and demand finite real values."""
+    if is_extended(x):
+        return _evaluate_extended(func, x, name)
+    flat = x.ravel()
+    with np.errstate(all="ignore"):  # as in 1 / (1 + exp(-x)); the values are checked below
+        try:
+            values = np.asarray(func(flat.copy()))
+        except (TypeError, ValueError):
+            values = np.array(None)
+        if values.shape != flat.shape:
+            values = np.array([func(item) for item in flat.tolist()])
+    if values.shape != flat.shape or values.dtype.kind not in "biufO":
+        raise TypeError(f"{name} must return one real number for each input")
+    values = values.astype(float, copy=False)
+    if not np.isfinite(values).all():
+        at = np.argmin(np.isfinite(values))
+        raise ValueError(f"{name} must be finite, got {values[at]} at {flat[at]:.6g}")
+    return values.reshape(x.shape)
+
+
+def _evaluate_extended(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
+    refusal = f"digits= needs {name} to compute with mpmath numbers, but it works only in doubles"
+    try:
+        values = [func(item) for item in x.flat]
+    except (TypeError, AttributeError) as error:
+        raise TypeError(refusal) from error
+    # A step function returns a few constants; anything else in doubles has been rounded.
+    if len({float(value) for value in values if not is_extended(value)}) > 8:
+        raise TypeError(refusal)
+    return extend(np.array([v if is_extended(v) else float(v) for v in values])).reshape(x.shape)
+
+
+def edge_at_zero(edges: Floats) -> list[float]:
+    """``[0]`` if panels found in doubles break at 0 and nowhere near it, else ``[]``.
+
+    Any other found edge is only near its kink. In extended precision that would hide the kink
+    from every rule, whereas leaving it out makes rules disagree, which is noticed.
+    """
+    near = edges[np.abs(edges) < 1e-3]
+    return [0.0] if near.size and np.abs(near).max() < 1e-12 else []

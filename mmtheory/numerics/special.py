@@ -1,0 +1,67 @@
+"""Elementary functions in two precisions, so that an equation is written once.
+
+An array of doubles goes to NumPy or SciPy. An *extended* array, one of mpmath numbers with dtype
+object, goes to mpmath at its working precision.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from mmtheory.numerics.arrays import Floats
+
+
+def is_extended(x: Any) -> bool:
+    """Whether `x` is an mpmath number or an array of them."""
+    return x.dtype.kind == "O" if isinstance(x, np.ndarray) else hasattr(x, "_mpf_")
+
+
+def extend(x: Any) -> Floats:
+    """Convert numbers, or decimal strings, to an extended array. A double converts exactly."""
+    import mpmath
+
+    return np.asarray(np.frompyfunc(mpmath.mpmathify, 1, 1)(x), dtype=object)
+
+
+def epsilon(x: Any) -> Any:
+    """The spacing of numbers near 1, in the precision of `x`."""
+    if not is_extended(x):
+        return math.ulp(1)
+    import mpmath
+
+    return +mpmath.eps
+
+
+def _in_both(double: Callable[[Any], Any], mpmath_name: str) -> Callable[[Any], Floats]:
+    def function(x: Any) -> Any:
+        if not is_extended(x):
+            return double(x)
+        import mpmath
+
+        return np.frompyfunc(getattr(mpmath, mpmath_name), 1, 1)(x)
+
+    return function
+
+
+def _normal_pdf(x: Floats) -> Floats:
+    return np.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
+
+
+sqrt = _in_both(np.sqrt, "sqrt")
+exp = _in_both(np.exp, "exp")
+log = _in_both(np.log, "log")
+log1p = _in_both(np.log1p, "log1p")
+sin = _in_both(np.sin, "sin")
+tanh = _in_both(np.tanh, "tanh")
+erf = _in_both(special.erf, "erf")
+expit = _in_both(special.expit, "sigmoid")
+normal_cdf = _in_both(special.ndtr, "ncdf")
+normal_pdf = _in_both(_normal_pdf, "npdf")
+
+
+def softplus(x: Floats) -> Floats:
+    """log(1 + exp(x)), without overflow."""
+    return np.maximum(x, 0) + log1p(exp(-np.abs(x)))
