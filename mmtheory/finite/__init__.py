@@ -1,5 +1,6 @@
 """Exact fits on one data matrix. They call no theory, being its independent check."""
 
 from mmtheory.finite.max_margin import MaxMarginFit, fit_max_margin
+from mmtheory.finite.overlap import Separation, separation
 
-__all__ = ["MaxMarginFit", "fit_max_margin"]
+__all__ = ["MaxMarginFit", "Separation", "fit_max_margin", "separation"]
