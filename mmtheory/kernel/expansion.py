@@ -1,0 +1,165 @@
+"""The eigenvalues of h(b_1 t_1 + b_2 t_2 + ...) by degree, on one space or a product of two.
+
+A level's mass is its eigenvalue times its multiplicity, and the masses sum to h(1).
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mmtheory.kernel.functions import KernelFunction
+from mmtheory.kernel.harmonics import MAX_DEGREE, Space, Sphere
+from mmtheory.numerics.adaptive import smooth_panels
+from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.numerics.errors import ConvergenceError
+from mmtheory.numerics.quadrature import ORDER
+
+_ROUNDING = 1e-14
+_LEAST_EIGENVALUE = 1e-280
+_MAX_MULTIPLICITY = 1e36
+_MAX_INTEGRATED_MULTIPLICITY = 1e20  # an integrated mass is good to _ROUNDING sqrt(multiplicity)
+_MAX_PRODUCT_DEGREE = 200
+_FAINT = 1e4  # a mass within this factor of its rounding error may have others hidden beside it
+
+
+class Expansion(NamedTuple):
+    """Levels with an axis of degrees for each space, and the tail that the others make up."""
+
+    eigenvalues: Floats
+    multiplicity: Floats
+    kept: Bools  # False where a level belongs to the tail
+    tail_trace: float
+    tail_eigenvalue: float  # a bound on the mean eigenvalue of the tail, weighted by mass
+
+
+def expand(h: KernelFunction, spaces: Sequence[Space], share: float = 1) -> Expansion:
+    """Diagonalise h(t) on one space, or h(share t_1 + (1 - share) t_2) on two."""
+    trace = float(h(np.ones(1))[0])
+    closed_form = h.given in ("relu", "relu_ntk") and list(map(type, spaces)) == [Sphere]
+    limit = _MAX_MULTIPLICITY if h.series or closed_form else _MAX_INTEGRATED_MULTIPLICITY
+    max_degree = MAX_DEGREE if len(spaces) == 1 else _MAX_PRODUCT_DEGREE
+    counts = [space.multiplicities(limit, max_degree) for space in spaces]
+    multiplicity = reduce(np.multiply.outer, counts)
+    kept = multiplicity <= limit
+    if h.series:
+        masses, noise, beyond = _series_masses(h.series, spaces, share, multiplicity.shape)
+    elif closed_form:
+        masses = _relu_masses(spaces[0], multiplicity, tangent=h.given == "relu_ntk")
+        noise = _ROUNDING * masses
+    else:
+        masses, noise = _integrated_masses(h, spaces, share, multiplicity, kept)
+
+    floor = np.maximum(noise, _LEAST_EIGENVALUE * multiplicity)
+    resolved = kept & (masses > floor)
+    faint = resolved & (masses < _FAINT * floor)
+    if h.series:
+        tail = beyond + float(masses[~resolved].sum())
+    else:
+        tail, error = trace - masses[resolved].sum(), noise[resolved].sum()
+        if tail < -error:
+            raise _indefinite(f"its high degrees have a total mass of {tail:.3g}")
+        if tail <= error:  # either the rank is finite, or the masses fade into the rounding
+            rest = max(tail, _ROUNDING / 100 * trace) if faint.any() else 0.0
+            masses.flat[np.argmax(noise * resolved)] += tail - rest
+            tail = rest
+    eigenvalues = np.where(resolved, masses / multiplicity, 0)
+    if not tail and not resolved.any():
+        raise ValueError("h must not be zero everywhere")
+
+    # What is left out is of too great a multiplicity, too faint, or of too high a degree.
+    hidden = np.minimum(floor[faint], tail)
+    bounds = [tail / multiplicity[~kept], hidden / (tail or 1) * hidden / multiplicity[faint]]
+    bounds += [np.moveaxis(eigenvalues, axis, 0)[max_degree - 1 :] for axis in range(len(spaces))]
+    typical = min(tail, max(bound.max(initial=0) for bound in bounds))
+    return Expansion(eigenvalues, multiplicity, kept, float(tail), float(typical))
+
+
+def _indefinite(reason: str) -> ValueError:
+    return ValueError(f"h is not a positive semi-definite kernel in this dimension: {reason}")
+
+
+def _require_definite(masses: Floats, noise: Floats) -> None:
+    if (negative := np.argwhere(masses < -noise)).size:
+        degree, mass = ", ".join(map(str, negative[0])), masses[tuple(negative[0])]
+        raise _indefinite(f"degree {degree} has a negative eigenvalue (mass {mass:.3g})")
+
+
+def _series_masses(
+    series: Sequence[float], spaces: Sequence[Space], share: float, shape: tuple[int, ...]
+) -> tuple[Floats, Floats, float]:
+    """Return a table of masses, their rounding errors, and the mass outside the table."""
+    terms = len(series)
+    powers = [space.powers(terms) for space in spaces]
+    both = np.stack([series, _ROUNDING * np.abs(series)])
+    if len(spaces) == 1:
+        masses, noise = both @ powers[0]
+    else:
+        spread, binomial = np.zeros((2, terms, terms)), np.ones(1)  # by powers of t_1 and t_2
+        for power in range(terms):
+            first = np.arange(power + 1)
+            spread[:, first, power - first] = both[:, power, None] * binomial
+            binomial = np.convolve(binomial, [1 - share, share])
+        masses, noise = powers[0].T @ spread @ powers[1]
+    _require_definite(masses, noise + _LEAST_EIGENVALUE)
+    masses[masses <= noise] = 0
+    masses, noise = (np.pad(x, [(0, size) for size in shape]) for x in (masses, noise))
+    inside = tuple(map(slice, shape))
+    table = masses[inside].copy()
+    masses[inside] = 0
+    return table, noise[inside], float(masses.sum())
+
+
+def _relu_masses(sphere: Space, multiplicity: Floats, tangent: bool) -> Floats:
+    """Return the masses from the Gegenbauer coefficients c_k of max(t, 0) and of its slope."""
+    d = sphere.d
+    k = np.arange(multiplicity.size - 1)
+    counts = np.append(multiplicity, float(sphere.multiplicity(multiplicity.size)))
+    mean = 1 / (2 * math.sqrt(math.pi) * float(special.poch(d / 2, 0.5)))
+
+    def squared(first: float, second: float, ratios: Floats) -> Floats:
+        factors = np.append([first, second], ratios)  # c_0, c_1, then c_(k+2)/c_k
+        factors[::2], factors[1::2] = np.cumprod(factors[::2]), np.cumprod(factors[1::2])
+        return np.asarray(counts * factors**2)
+
+    masses = squared(mean, 1 / (2 * d), (k - 1) / (k + d + 1)) * (2.0 * d)
+    if tangent:
+        masses = masses / 2 + sphere.times_t(squared(0.5, mean, k / (k + d)))
+    return masses[:-1]
+
+
+def _integrated_masses(
+    h: KernelFunction, spaces: Sequence[Space], share: float, multiplicity: Floats, kept: Bools
+) -> tuple[Floats, Floats]:
+    """Return the masses B E[h Q] by quadrature, and their rounding errors."""
+    root = np.sqrt(multiplicity) * kept
+    noise = _ROUNDING * np.abs(h(np.linspace(-1, 1, 9))).max() * root
+    on_one_sphere = list(map(type, spaces)) == [Sphere]
+    kinks = smooth_panels(h, -1, 1, name="h") if on_one_sphere else ()
+
+    def integrate(order: int) -> Floats:
+        t, tables = np.zeros(()), []
+        for space, count, part in zip(spaces, root.shape, (share, 1 - share), strict=False):
+            nodes, weights = space.rule(count, kinks, order)
+            t = np.add.outer(t, part * nodes)
+            tables.append(space.polynomials(nodes, count) * weights)
+        centre = h(np.zeros(1))[0]  # taking it out shrinks the integrand, and so the rounding
+        masses = h(t.ravel()).reshape(t.shape) - centre
+        for table in tables:
+            masses = np.tensordot(masses, table, axes=(0, 1))
+        masses.flat[0] += centre
+        return np.asarray(root * masses)
+
+    masses = integrate(ORDER)
+    # A product rule cannot follow a kink, which runs across both axes, so it is checked.
+    if len(spaces) > 1 and ((gap := np.abs(masses - integrate(ORDER + 3))) > noise).any():
+        _require_definite(masses, 100 * root * np.max(gap[kept] / root[kept]))
+        raise ConvergenceError(
+            "h cannot be integrated to ten digits on spiked data: it must be smooth inside "
+            "(-1, 1), or be given as a power series"
+        )
+    _require_definite(masses, noise)
+    return masses, noise

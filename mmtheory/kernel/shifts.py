@@ -1,0 +1,76 @@
+"""How cyclic shifts and pooling split the eigenfunctions of a degree.
+
+See Mei, Misiakiewicz and Montanari, "Learning with invariances in random features and kernel
+models", and Misiakiewicz and Mei, "Learning with convolution and pooling operations in kernel
+methods".
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.checks import MAX_POINTS
+
+
+def _common_divisors(d: int, degree: int) -> list[int]:
+    return [e for e in range(1, degree + 1) if d % e == degree % e == 0]
+
+
+def _ramanujan_sums(e: int) -> Floats:
+    """Sum the j-th powers of the primitive e-th roots of 1, for j from 0 to e - 1."""
+    return np.rint(np.fft.fft(np.gcd(np.arange(e), e) == 1).real)
+
+
+def invariant_harmonics(d: int, count: int) -> Floats:
+    """Count the spherical harmonics of each degree that no cyclic shift changes."""
+    polynomials = [0, 0, 1]  # the invariant ones of each degree from -2, by Burnside's lemma
+    for k in range(1, count):
+        fixed = (
+            int(_ramanujan_sums(e)[0]) * math.comb((d + k) // e - 1, k // e)
+            for e in _common_divisors(d, k)
+        )
+        polynomials.append(sum(fixed) // d)
+    return np.array([polynomials[k + 2] - polynomials[k] for k in range(count)], dtype=float)
+
+
+def pooling_gains(d: int, pooling: int) -> Floats:
+    """Return the factor by which pooling multiplies an eigenvalue, at each frequency."""
+
+    def sine(turns: Indices) -> Floats:  # folded, so that zeros and mirror images are exact
+        return np.asarray(np.sin(np.pi * np.minimum(turns % d, -turns % d) / d))
+
+    frequency = np.arange(1, d)
+    return np.append(pooling, (sine(frequency * pooling) / sine(frequency)) ** 2 / pooling)
+
+
+def convolution_levels(d: int, patch: int, pooling: int, count: int) -> Iterator[Floats]:
+    """Split each of the first `count` degrees of the patch's kernel into levels.
+
+    Yields three rows for each degree: the factors on its eigenvalue, the shares of the energy of a
+    target that sums one symmetric function over the patches, and the multiplicities.
+    """
+    gains, level = np.unique(-pooling_gains(d, pooling), return_inverse=True)
+    gains = -gains  # falling, so that frequency 0, which holds the target, is in the first
+    levels = count * gains.size * (1 if patch == d else patch)
+    if levels > MAX_POINTS:
+        raise ValueError(
+            f"d={d}, patch={patch} and pooling={pooling} give about {levels:,} levels; "
+            f"the limit is {MAX_POINTS:,}"
+        )
+    first, copies = np.arange(gains.size) == 0, np.bincount(level)
+    yield np.array([[pooling], [1.0], [1.0]])
+    for k in range(1, count):
+        if patch == d:
+            orbits = sum(
+                np.resize(_ramanujan_sums(e), d) * float(math.comb(d // e, k // e))
+                for e in _common_divisors(d, k)
+            )
+            yield np.array([gains, first, np.bincount(level, np.rint(orbits / d))])
+        else:
+            # A set of k coordinates lies in r patches, and C(q - 1 - r, k - 2) shapes do so.
+            r = np.arange(patch + 1 - k, 0 if k > 1 else patch - 1, -1)
+            shapes = np.array([math.comb(patch - 1 - i, k - 2) if k > 1 else 1 for i in r], float)
+            share = shapes * r**2 / (shapes @ r**2)
+            yield np.array([np.kron(r / d, gains), np.kron(share, first), np.kron(shapes, copies)])
