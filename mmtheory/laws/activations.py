@@ -13,7 +13,7 @@ from mmtheory.numerics.adaptive import smooth_panels
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import one_of
 from mmtheory.numerics.functions import edge_at_zero, evaluate
-from mmtheory.numerics.quadrature import Resolution, panel_rule
+from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
 
 _NAMED: dict[str, Callable[[Floats], Floats]] = {
     "abs": np.abs,
@@ -79,7 +79,7 @@ class Activation:
         vars(self)["function"] = function
         if not isinstance(function, str):
             edges = np.union1d(edges, self._found_edges())
-        mu0, mu1, mu2 = map(float, self._coefficients(edges, Resolution().order))
+        mu0, mu1, mu2 = map(float, self._coefficients(edges, DOUBLE.order))
         if mu1 == mu2 == 0:
             raise ValueError(f"the activation must not be constant, but {function!r} is")
         edges.flags.writeable = False

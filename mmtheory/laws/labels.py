@@ -14,12 +14,13 @@ from scipy.special import ndtri
 
 from mmtheory.laws.links import FIELD_RADIUS, Link
 from mmtheory.numerics.arrays import Floats, chunks
-from mmtheory.numerics.quadrature import PanelBatch, Resolution, gauss_rules, panel_rule
+from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, Resolution, gauss_rules, panel_rule
 from mmtheory.numerics.special import epsilon, normal_cdf, normal_pdf
 
 Kernel: TypeAlias = Callable[..., Sequence[Floats]]
 
 _RAREST_CLASS = 1e-15
+_WORTH_COMPRESSING = 400  # points
 _GAUSS_SIZES = (12, 16, 22, 30, 40, 54, 72, 96, 128)
 _GAUSS_TOLERANCE = 2e-14
 
@@ -46,7 +47,7 @@ class Side:
         self.link, self.label, self.pivot = link, label, pivot
         self.rarity, self.resolution = rarity, resolution
         step = 0.375 * resolution.width
-        radius = FIELD_RADIUS - Resolution().radius + resolution.radius
+        radius = FIELD_RADIUS - DOUBLE.radius + resolution.radius
         turns = link.edges(resolution) - pivot
         turns = turns[np.abs(turns + pivot) < radius]
         self.turns = label * turns if label else np.concatenate([turns, -turns])
@@ -111,14 +112,13 @@ class Side:
         window = self.resolution.grid(self.resolution.width, self.resolution.radius)
         centres = [shift, *(shift - corner for corner in corners)]
         own = np.hstack([(centre[:, None] + window) / v[:, None] for centre in centres])
+        own[~(np.abs(own) < np.inf)] = 0  # a wild iterate gets its NaN from the kernel, not the link
         lower, upper = np.full(v.size, self.edges[0]), np.full(v.size, self.edges[-1])
         if local:
             lower, upper = np.clip([own.min(axis=1), own.max(axis=1)], lower, upper)
         edges = np.hstack([own, np.broadcast_to(self.edges, (v.size, self.edges.size))])
         batch = PanelBatch(edges, lower, upper, self.resolution.order)
         tau, owner = batch.nodes, batch.owner
-        if not is_finite(tau):
-            tau = np.nan_to_num(tau)  # a wild iterate; the kernel still gives it NaN
         weights = _with_powers(tau, batch.weights * self.density(tau))
         values = kernel(shift[owner] - v[owner] * tau, *(corner[owner] for corner in corners))
         return np.array([batch.total(weights, value) for value in values])
@@ -152,11 +152,6 @@ class Side:
         return side
 
 
-def is_finite(x: Floats) -> bool:
-    """Whether all of `x`, in either precision, is finite."""
-    return bool(np.all(np.abs(x) < np.inf))
-
-
 class Labels:
     """The law of (G, Y) under a link, for a classifier with or without an intercept.
 
@@ -175,8 +170,8 @@ class Labels:
         Whether a classifier that knew G would make no error.
     """
 
-    def __init__(self, link: Link, intercept: bool, resolution: Resolution | None = None) -> None:
-        resolution = resolution or Resolution()
+    def __init__(self, link: Link, intercept: bool, resolution: Resolution = DOUBLE) -> None:
+        self.resolution = resolution
         self.link, self.intercept = link, intercept
         self.pivot, self.positive_share, self.quantile = 0.0, 0.5, 0.0
         if intercept and not link.symmetric:
@@ -204,6 +199,10 @@ class Labels:
     def first_unknown(self) -> int:
         """0 if the intercept, the first unknown of every system, must be solved for; else 1."""
         return 2 - len(self.sides)
+
+    def for_batch(self, size: int) -> Self:
+        """The law in the form that is quickest for `size` points."""
+        return self.compressed if size >= _WORTH_COMPRESSING and not self.resolution.extended else self
 
     @cached_property
     def compressed(self) -> Self:

@@ -14,8 +14,8 @@ from mmtheory.numerics.adaptive import smooth_panels
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array, real_number
 from mmtheory.numerics.functions import edge_at_zero, evaluate
-from mmtheory.numerics.quadrature import Resolution
-from mmtheory.numerics.special import expit, normal_cdf
+from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
+from mmtheory.numerics.special import expit, normal_cdf, normal_pdf
 
 FIELD_RADIUS = 13.0  # the normal tail beyond it is below rounding beside a class of 1 in 1e15
 
@@ -49,6 +49,17 @@ class Link(ABC):
     def symmetric(self) -> bool:
         """Whether the link is known to treat the labels alike: f(-t) = 1 - f(t)."""
         return False
+
+    def bayes_error(self) -> float:
+        """E min(f(G), 1 - f(G)), for a standard normal G."""
+
+        def rarer(g: Floats) -> Floats:
+            return np.minimum(self.probability(1, g), self.probability(-1, g)) * normal_pdf(g)
+
+        known = self.edges(DOUBLE)  # the corners where f crosses 1/2 are left to be found
+        edges = smooth_panels(rarer, -FIELD_RADIUS, FIELD_RADIUS, name="the link", breakpoints=known)
+        nodes, weights = panel_rule(edges)
+        return float(weights @ rarer(nodes))
 
     def _with(self, **parameters: Any) -> Self:
         """A copy with other parameters, which unlike a user's may be mpmath numbers."""

@@ -13,12 +13,13 @@ from mmtheory.numerics.arrays import Floats
 
 MAX_POINTS = 20_000_000  # in one call; the results alone then take about 2 GB
 
-Domain: TypeAlias = Literal["finite", "positive", "non-negative", "probability"]
+Domain: TypeAlias = Literal["finite", "positive", "non-negative", "probability", "ratio"]
 _DOMAINS = {  # least value, greatest value, and the two in words
     "finite": (-np.finfo(float).max, np.finfo(float).max, "finite"),
     "positive": (math.ulp(0), np.finfo(float).max, "positive and finite"),
     "non-negative": (0.0, np.finfo(float).max, "non-negative and finite"),
     "probability": (0.0, 1.0, "between 0 and 1"),
+    "ratio": (1e-30, 1e30, "positive, from 1e-30 to 1e30"),
 }
 
 
@@ -59,6 +60,15 @@ def whole_number(name: str, value: Any, least: int = 1, greatest: int | None = N
         allowed = f"at least {least}" if greatest is None else f"from {least} to {greatest:,}"
         raise ValueError(f"{name} must be {allowed}, got {number}")
     return number
+
+
+def whole_array(name: str, value: ArrayLike) -> Floats:
+    """Return `value` as an array of doubles that are whole numbers from 1 to 1e15."""
+    array = real_array(name, value)
+    wrong = (array < 1) | (array > 1e15) | (array % 1 != 0)
+    if wrong.any():
+        raise ValueError(f"{name} must be a whole number from 1 to 1e15, got {array[wrong][0]:g}")
+    return array
 
 
 def flag(name: str, value: object) -> bool:

@@ -43,6 +43,9 @@ class Resolution:
         return extend(x) if self.extended else np.asarray(x, dtype=float)
 
 
+DOUBLE = Resolution()
+
+
 def legendre_rule(order: int = ORDER, extended: bool = False) -> tuple[Floats, Floats]:
     """Nodes and weights of the Gauss-Legendre rule on [0, 1]."""
     if not extended:

@@ -1,0 +1,104 @@
+"""The maximum margin, and system (212) at a given kappa, in the unknowns (beta, v, u, log lambda)."""
+
+import numpy as np
+
+from mmtheory.classification import equations as eq
+from mmtheory.classification.problem import Columns, Problem, allowed_noise
+from mmtheory.classification.spectra import Sums
+from mmtheory.numerics import newton
+from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.special import exp, sqrt
+
+
+def solve_max_margin(problem: Problem, start: Floats) -> newton.Root:
+    """Solve (e), (a), (b), (d) for (beta, v, u, log lambda)."""
+
+    def system(x: Floats, rows: Indices) -> newton.Linearization:
+        beta, v, u, log_lam = x
+        gamma, sums = problem.gamma[rows], problem.spectrum[rows].sums(exp(log_lam))
+        moments, m0 = eq.margin_moments(problem.labels, beta, v, u), eq.spectral_m0(gamma, sums)
+        energy = eq.dual_energy(moments, m0, gamma)
+        equations = eq.stationarity(moments, m0, energy, v, sums)
+        scale, stride = _scales(x, moments, m0, sums)
+        return newton.Linearization(equations, scale, stride, eq.extras(moments, energy, v, sums))
+
+    noise = allowed_noise(problem.distance)
+    return newton.solve(system, start, noise, problem.labels.first_unknown)
+
+
+_U_LAST = [0, 1, 3, 2]
+
+
+def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.Root:
+    """Solve (e), (a), (b) and kappa = u sigma, with unknowns and extras as for the maximum margin.
+
+    Here (b) decides lambda and the last equation u, so the solver sees those two exchanged.
+    """
+
+    def system(exchanged: Floats, rows: Indices) -> newton.Linearization:
+        beta, v, u, log_lam = x = exchanged[_U_LAST]
+        sums = problem.spectrum[rows].sums(exp(log_lam))
+        moments = eq.margin_moments(problem.labels, beta, v, u)
+        energy = eq.dual_energy(moments, moments.m0, problem.gamma[rows])
+        norm = eq.squared_norm(energy, v, sums)
+        wanted_u = kappa[rows] * sqrt(norm[eq.VALUE])
+        closing = norm * (-wanted_u / (2 * norm[eq.VALUE]))
+        closing[eq.VALUE] = u - wanted_u
+        closing[eq.THIRD] += 1
+        scale, stride = _scales(x, moments, moments.m0, sums)
+        scale[2] = stride[2]  # u is not reported, and is 0 at kappa = 0
+        equations = [
+            *eq.alignment(moments, moments.m0, v, sums.penalty, eq.penalty_slope(sums)),
+            -eq.logarithm(eq.noise_variance(energy, v, sums)),
+            closing / scale[2],
+        ]
+        return newton.Linearization(
+            np.array(equations)[:, [eq.VALUE, eq.BETA, eq.V, eq.LOG_LAMBDA, eq.THIRD]],
+            scale[_U_LAST],
+            stride[_U_LAST],
+            eq.extras(moments, energy, v, sums),
+        )
+
+    noise = allowed_noise(problem.distance)
+    root = newton.solve(system, start[_U_LAST], noise, problem.labels.first_unknown)
+    return root._replace(x=root.x[_U_LAST])
+
+
+def _scales(x: Floats, moments: eq.Moments, m0: Floats, sums: Sums) -> tuple[Floats, Floats]:
+    beta, v, u, _ = np.abs(x)
+    v, one = eq.v_scale(v, moments, m0[eq.VALUE], sums.s1), np.ones_like(u)
+    return np.array([1 + beta + u, v, u, one]), np.array([1 + (beta + u) / 2, v / 2, 1 + u / 2, 2 * one])
+
+
+def max_margin_columns(problem: Problem, root: newton.Root) -> Columns:
+    """The maximum margin's results, from its root."""
+    beta, v, u, _ = root.x
+    columns = _shared_columns(problem, root)
+    # A failed point may hold anything, and the quadrature should not see it.
+    scores = (np.where(root.converged, unknown, 0) for unknown in (beta, v))
+    return columns | {
+        "margin": u * columns["sigma"],
+        "test_error": problem.labels.share_below(0 * u, *scores),
+        "support_fraction": np.minimum(root.extras[0], 1),
+    }
+
+
+def fixed_point_columns(problem: Problem, kappa: Floats, root: newton.Root) -> Columns:
+    """The results of system (212), from its root; T is (213)."""
+    _, m2, mean, _ = root.extras
+    columns = _shared_columns(problem, root)
+    infeasibility = kappa * mean / sqrt(problem.gamma * m2) - columns["s"]
+    surrogate_loss = problem.gamma * np.maximum(infeasibility, 0 * kappa) ** 2
+    return columns | {"infeasibility": infeasibility, "surrogate_loss": surrogate_loss}
+
+
+def _shared_columns(problem: Problem, root: newton.Root) -> Columns:
+    (beta, v, _, log_lam), (m0, m2, _, norm) = root.x, root.extras
+    sigma = 1 / sqrt(norm)
+    return {
+        "converged": root.converged,
+        "sigma": sigma,
+        "m": sigma * v,
+        "s": exp(log_lam) * m0 / (sigma * sqrt(problem.gamma * m2)),
+        "intercept": sigma * (beta - v * problem.labels.pivot),
+    }

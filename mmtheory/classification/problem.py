@@ -1,0 +1,101 @@
+"""A batch of points to solve, and how it is cut into chunks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmtheory.classification.spectra import Spectrum
+from mmtheory.classification.threshold import Boundary, boundary
+from mmtheory.laws.labels import Labels
+from mmtheory.numerics.arrays import Bools, Floats, Indices
+from mmtheory.numerics.parallel import run_all
+from mmtheory.numerics.special import epsilon
+
+Columns: TypeAlias = dict[str, NDArray[Any]]
+
+_CHUNK = 8192
+_NEAR = 1e-3  # closer to the threshold, a compressed rule's 1e-14 would cost the tenth digit
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The labels, and at each point a spectrum, gamma = p/n and the threshold."""
+
+    labels: Labels
+    spectrum: Spectrum
+    gamma: Floats
+    boundary: Boundary
+
+    @classmethod
+    def locate(cls, labels: Labels, spectrum: Spectrum, gamma: Floats) -> Self:
+        """Find the threshold at each point."""
+        quick = labels.for_batch(gamma.size)
+        problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size))
+        if quick is not labels:
+            problem.refine_boundary(np.flatnonzero(np.abs(problem.distance) < _NEAR))
+        return problem
+
+    def refine_boundary(self, rows: Indices) -> None:
+        """Solve again, in place, with the full rule and precision of the labels."""
+        if rows.size:
+            better = boundary(self.labels, self.spectrum[rows], rows.size, self.boundary.at(rows))
+            for column, values in zip(self.boundary, better, strict=True):
+                column[rows] = values
+
+    def __getitem__(self, rows: Indices | slice) -> Self:
+        parts = self.spectrum[rows], self.gamma[rows], self.boundary.at(rows)
+        return type(self)(self.labels, *parts)
+
+    @property
+    def distance(self) -> Floats:
+        """1 - gamma*/gamma: positive, and at most 1, where the data are separable."""
+        return 1 - self.boundary.p_over_n / self.gamma
+
+    @property
+    def separable(self) -> Bools:
+        """Whether each point is above the threshold by more than the threshold's rounding."""
+        return self.distance > (1e4 if self.labels.resolution.extended else 16) * epsilon(self.gamma)
+
+    def fill(
+        self,
+        wanted: Bools,
+        task: Callable[[Self, Indices], Columns],
+        elsewhere: Mapping[str, Any],
+        cost: int = 1,
+    ) -> Columns:
+        """Run ``task(chunk, rows)`` on the `wanted` points, and gather its columns.
+
+        Other points get the values in `elsewhere`, which names every column. A column "converged"
+        is added, and is false too where the threshold was not found. `cost` is the work of one
+        point, relative to a maximum margin.
+        """
+        distance = self.distance
+        columns: Columns = {"converged": self.boundary.found}
+        for name, value in elsewhere.items():
+            blank = self.labels.resolution.numbers(value) if isinstance(value, float) else value
+            columns[name] = np.full(self.gamma.size, blank)
+        near = np.abs(distance) < _NEAR
+        far_rows = np.flatnonzero(wanted & ~near)
+        quick = replace(self, labels=self.labels.for_batch(cost * far_rows.size))
+        jobs = [
+            (problem, part)
+            for problem, rows in ((quick, far_rows), (self, np.flatnonzero(wanted & near)))
+            if rows.size
+            for part in np.array_split(rows, -(-rows.size // _CHUNK))
+        ]
+
+        def run(job: tuple[Self, Indices]) -> None:
+            problem, rows = job
+            for name, values in task(problem[rows], rows).items():
+                columns[name][rows] = values
+
+        run_all(run, jobs, threaded=far_rows.size > _CHUNK and not self.labels.resolution.extended)
+        return columns
+
+
+def allowed_noise(distance: Floats) -> Floats:
+    """The units of rounding that a solution may lose at a relative distance from a singularity."""
+    return 2e5 + 50 / np.maximum(np.abs(distance), epsilon(distance))

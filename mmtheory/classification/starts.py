@@ -1,0 +1,107 @@
+"""Starting points for the maximum margin and the fixed point."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from mmtheory.classification.margin import solve_max_margin
+from mmtheory.classification.problem import Problem
+from mmtheory.classification.spectra import FiniteWidth
+from mmtheory.classification.threshold import boundary
+from mmtheory.numerics.arrays import Floats
+
+_WORTH_INTERPOLATING = 5000  # points
+_COARSE_SHAPE = (40, 20)  # nodes in log p/d, and in log gamma/gamma*
+
+
+def first_guess(problem: Problem) -> Floats:
+    """(beta, v, u, log lambda) of the maximum margin, to some tens of per cent.
+
+    The forms interpolate between the expansions at the threshold and at large p/n for isotropic
+    features. At a given lambda, any spectrum acts like an isotropic one of rank d1^2 / d2 with the
+    eigenvalue d2 / e1.
+    """
+    labels, edge, distance = problem.labels, problem.boundary, problem.distance
+    signal = 0.8 * abs(labels.correlation) + 1e-30
+    with np.errstate(divide="ignore"):
+        flatness = 1 / np.abs(edge.v)
+    lam = distance * problem.spectrum.mean
+    for _ in range(2):
+        sums = problem.spectrum.sums(lam)
+        gamma = problem.gamma * sums.d1**2 / sums.d2
+        beyond = np.maximum(1 - edge.rank_over_n / gamma, distance / 5)
+        u = beyond * (0.64 + gamma / np.sqrt(gamma + 5))
+        residual = 0.8 + u * u / (1 + u)  # E[r | r > 0]
+        tilt = 1.57 * beyond * gamma / np.sqrt(1 + 1.57 * gamma)
+        lam = u * residual / (1 + 1 / (flatness**2 + (tilt / signal) ** 2 + 1e-60)) * sums.d2 / sums.e1
+    penalty = problem.spectrum.sums(lam).penalty - edge.penalty
+    tilt = 1.57 * beyond**2 * gamma / (1 + 2 * gamma)
+    v = np.copysign(1 / (flatness + tilt + penalty / (signal * residual)), labels.correlation)
+    beta = edge.beta + u * (2 * labels.positive_share - 1)
+    return np.array([beta, v, u, np.log(lam)])
+
+
+def fixed_point_guess(problem: Problem, kappa: Floats) -> Floats:
+    """A start for `solve_fixed_point`: that of the maximum margin, moved to the given kappa."""
+    beta, v, best_u, log_lam = first_guess(problem)
+    sums = problem.spectrum.sums(np.exp(log_lam))
+    u = kappa * np.sqrt(sums.e1 / sums.d2 + v * v * sums.t1 / sums.s1**2)
+    u = np.minimum(u, kappa / np.sqrt(problem.spectrum.mean) * (1 + 3 * best_u) + 3 * best_u)
+    beta = beta + (u - best_u) * (2 * problem.labels.positive_share - 1)
+    return np.array([beta, v, u, log_lam + np.log((u + best_u) / (best_u * (2 + best_u)) * (1 + 0 * u))])
+
+
+def starter(problem: Problem) -> Callable[[Problem], Floats]:
+    """`first_guess`, or for a large batch an interpolant of a coarse solve, good to about 1e-7."""
+    separable = problem[np.flatnonzero(problem.separable)] if problem.gamma.size > 1 else problem
+    if separable.gamma.size < _WORTH_INTERPOLATING:
+        return first_guess
+    box = [(axis.min(), max(np.ptp(axis), 1e-3)) for axis in _coordinates(separable)]
+    shape = [size if width > 1e-3 else 2 for size, (_, width) in zip(_COARSE_SHAPE, box, strict=True)]
+    nodes = [chebyshev.chebpts1(size) for size in shape]
+    across, up = (low + width * (x + 1) / 2 for (low, width), x in zip(box, nodes, strict=True))
+    coarse = _problem_at(problem, across.repeat(up.size), np.tile(up, across.size))
+    if not coarse.separable.all():
+        return first_guess
+    root = solve_max_margin(coarse, first_guess(coarse))
+    beta, v, u, log_lam = root.x
+    # u and lambda vanish in proportion to the distance; without it they are smooth and slow.
+    with np.errstate(invalid="ignore"):
+        slow = [np.arcsinh(beta), np.arcsinh(v), np.log(u), log_lam]
+    values = np.array(slow) - np.outer([0, 0, 1, 1], np.log(coarse.distance))
+    left, right = (np.linalg.inv(chebyshev.chebvander(x, x.size - 1)) for x in nodes)
+    series = left @ values.reshape(4, *shape) @ right.T
+    tail = max(np.abs(series[:, -1]).max(), np.abs(series[:, :, -1]).max())
+    if not (root.converged.all() and tail < 0.02):
+        return first_guess
+
+    def interpolate(chunk: Problem) -> Floats:
+        in_across, in_up = (
+            chebyshev.chebvander(2 * (axis - low) / width - 1, size - 1).T
+            for axis, (low, width), size in zip(_coordinates(chunk), box, shape, strict=True)
+        )
+        beta, v, log_u, log_lam = (np.einsum("jp,jp->p", c.T @ in_across, in_up) for c in series)
+        distance = chunk.distance
+        return np.array([np.sinh(beta), np.sinh(v), distance * np.exp(log_u), log_lam + np.log(distance)])
+
+    return interpolate
+
+
+def _coordinates(problem: Problem) -> tuple[Floats, Floats]:
+    spectrum = problem.spectrum
+    across = np.log(spectrum.p_over_d) if isinstance(spectrum, FiniteWidth) else 0 * problem.gamma
+    return across, np.log(problem.gamma / _unit(problem.boundary.p_over_n))
+
+
+def _problem_at(like: Problem, across: Floats, up: Floats) -> Problem:
+    labels, spectrum = like.labels.compressed, like.spectrum
+    if isinstance(spectrum, FiniteWidth):
+        spectrum = replace(spectrum, p_over_d=np.exp(across))
+    edge = boundary(labels, spectrum, up.size)
+    return Problem(labels, spectrum, np.exp(up) * _unit(edge.p_over_n), edge)
+
+
+def _unit(threshold: Floats) -> Floats:
+    return np.where(threshold > 1e-30, threshold, 1)

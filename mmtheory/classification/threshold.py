@@ -1,0 +1,149 @@
+"""The separability threshold: equations (e) and (a) at u = 0 and lambda = 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mmtheory.classification import equations as eq
+from mmtheory.classification.spectra import FiniteWidth, InfiniteWidth, Spectrum
+from mmtheory.laws.labels import Labels
+from mmtheory.laws.links import Link
+from mmtheory.numerics import newton
+from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
+from mmtheory.numerics.special import epsilon, exp, log
+
+_NOISE_ULPS = 1e6  # gamma* is stationary in (beta, v), so it keeps its digits when they lose some
+
+
+class Boundary(NamedTuple):
+    """The threshold at each point, and the classifier there. NaN marks a failed solve."""
+
+    rank_over_n: Floats  # gamma*
+    rank: Floats  # as a share of p
+    penalty: Floats  # (1 - C^2) / C^2
+    t1: Floats  # sum w^2 / X
+    beta: Floats
+    v: Floats  # infinite where gamma* = 0
+
+    @property
+    def p_over_n(self) -> Floats:
+        """The threshold."""
+        return self.rank_over_n / self.rank
+
+    @property
+    def found(self) -> Bools:
+        """Whether the solve succeeded."""
+        return self.rank_over_n >= 0
+
+    def at(self, rows: Indices | slice) -> "Boundary":
+        """The boundary at some of the points."""
+        return Boundary(*(column[rows] for column in self))
+
+
+def boundary(labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None) -> Boundary:
+    """The threshold at each of `size` points; `near` is the answer in a lower precision."""
+    spectrum, count, which = spectrum.distinct() if near is None else (spectrum, size, slice(None))
+    sums = spectrum.sums(labels.resolution.numbers(np.zeros(count)))
+    columns = np.array([0 * sums.d1, sums.d1, sums.penalty, sums.t1, 0 * sums.d1, 0 * sums.d1 + np.inf])
+    vanishes = labels.noiseless & (sums.penalty < epsilon(sums.d1) ** 1.5)
+    rest = np.flatnonzero(~vanishes)
+    for part in chunks(rest.size, 8):
+        rows = rest[part]
+        penalty = sums.penalty[rows]
+        start = _first_guess(labels, penalty) if near is None else np.array(near[4:])[:, rows]
+        columns[np.ix_([0, 4, 5], rows)] = _minimise(labels, penalty, start)
+    columns = columns[:, which]
+    return Boundary(*(columns if columns.shape[1] == size else columns.repeat(size, axis=1)))
+
+
+def threshold_point(link: Link, intercept: bool) -> tuple[float, float, float]:
+    """(gamma*, c, b), where c and b minimise ``E(-Y (c G + b) - Z)_+^2``; c is inf if that is 0."""
+    labels, penalty = Labels(link, intercept), np.zeros(1)
+    if labels.noiseless:
+        return 0.0, np.inf, 0.0
+    gamma, beta, v = _minimise(labels, penalty, _first_guess(labels, penalty))[:, 0]
+    return gamma, v, beta - v * labels.pivot
+
+
+def _first_guess(labels: Labels, penalty: Floats) -> Floats:
+    """A fixed share of the slope and offset of the probit teacher that is most like the link."""
+    correlation = labels.correlation * (1 - 1e-14)
+    gain = 0.7 / np.sqrt(1 - correlation**2 + penalty)
+    v = gain * correlation / np.sqrt(1 + penalty)
+    return np.array([gain * np.sqrt(1 + penalty) * labels.quantile + v * labels.pivot, v])
+
+
+def _linearize(labels: Labels, beta: Floats, v: Floats, penalty: Floats) -> newton.Linearization:
+    """(e) and (a), with slopes in beta, v, u and -log penalty; then the jet of m0."""
+    moments = eq.margin_moments(labels, beta, v, 0 * v)
+    m0, m2 = moments.m0[eq.VALUE], moments.m2[eq.VALUE]
+    scale = np.array([1 + np.abs(beta), eq.v_scale(v, moments, m0, 1 / (1 + penalty))])
+    return newton.Linearization(
+        eq.alignment(moments, moments.m0, v, penalty, -penalty),
+        scale,
+        scale / 2,
+        np.array([m2 / (1 - v * v * penalty), *eq.logarithm(moments.m0)]),
+    )
+
+
+def _minimise(labels: Labels, penalty: Floats, start: Floats) -> Floats:
+    """Rows gamma*, beta and v."""
+
+    def system(x: Floats, rows: Indices) -> newton.Linearization:
+        return _linearize(labels, x[0], x[1], penalty[rows])
+
+    noise = np.full(penalty.size, _NOISE_ULPS)
+    root = newton.solve(system, labels.resolution.numbers(start), noise, labels.first_unknown)
+    return np.where(root.converged, [root.extras[0], *root.x], np.nan)
+
+
+def critical_width(
+    labels: Labels, wide: InfiniteWidth, n_over_d: Floats, near: Floats | None = None
+) -> newton.Root:
+    """Solve p/d = gamma* n/d for random features; extras[0] is p/d, or inf if none separates.
+
+    The third unknown is -log penalty, in which p/d is explicit. `near` holds the unknowns from a
+    lower precision.
+    """
+    nu, numbers = wide.nonlinear / wide.linear, labels.resolution.numbers
+    start = numbers(_width_guess(labels, nu, n_over_d) if near is None else near)
+    root = newton.Root(start, numbers(np.full((1, n_over_d.size), np.inf)), np.ones(n_over_d.size, dtype=bool))
+    possible = np.arange(n_over_d.size)
+    if not nu:  # the rank stops at d
+        limit = boundary(Labels(labels.link, labels.intercept), InfiniteWidth(1.0, 0.0), 1)
+        possible = np.flatnonzero(n_over_d * limit.rank_over_n < 1 - 4e-15)
+
+    def system(x: Floats, rows: Indices) -> newton.Linearization:
+        beta, v, penalty = x[0], x[1], exp(-x[2])
+        state = _linearize(labels, beta, v, penalty)
+        p_over_d = nu / penalty + 1 / (1 + penalty)
+        growth = (nu / penalty + penalty / (1 + penalty) ** 2) / p_over_d
+        closing = -state.extras[1:]
+        closing[eq.VALUE] += log(p_over_d / n_over_d[chunk[rows]])
+        closing[eq.LOG_LAMBDA] = growth
+        equations = np.array([*state.equations, closing])
+        return newton.Linearization(
+            equations[:, [eq.VALUE, eq.BETA, eq.V, eq.LOG_LAMBDA]],
+            np.array([*state.scale, 1 / (growth + v * v * penalty)]),
+            np.array([*state.stride, 2 + 0 * v]),
+            p_over_d[None],
+        )
+
+    for part in chunks(possible.size, 8):
+        chunk = possible[part]
+        noise = np.full(chunk.size, _NOISE_ULPS / 10)
+        solved = newton.solve(system, start[:, chunk], noise, labels.first_unknown)
+        for whole, some in zip(root, solved, strict=True):
+            whole[..., chunk] = some
+    return root
+
+
+def _width_guess(labels: Labels, nu: float, n_over_d: Floats) -> Floats:
+    """Iterate on a rough formula for the threshold of a probit teacher."""
+    gamma = unsignalled = np.sqrt(labels.positive_share * (1 - labels.positive_share))
+    for _ in range(4):
+        p_over_d = gamma * n_over_d if nu else np.minimum(gamma * n_over_d, 0.9)
+        penalty = FiniteWidth(1.0, nu, p_over_d).sums(0 * p_over_d).penalty
+        angle = np.arccos(abs(labels.correlation) * (1 - 1e-14) / np.sqrt(1 + penalty))
+        gamma = unsignalled * angle / 1.5
+    return np.array([*_first_guess(labels, penalty), -np.log(penalty)])

@@ -1,0 +1,27 @@
+"""Threads over independent chunks of array work, during which NumPy releases the GIL."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 4  # beyond this they queue for the GIL
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or OMP_NUM_THREADS if that is fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(min(cores or 1, int(limit) if limit.isdecimal() else _MOST_THREADS, _MOST_THREADS), 1)
+
+
+def run_all(func: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:
+    """``[func(item) for item in items]``, on several threads if that is asked and can help."""
+    threads = min(thread_count(), len(items)) if threaded else 1
+    if threads < 2:
+        return [func(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(func, items))
