@@ -14,7 +14,8 @@ from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.errors import ConvergenceError
 
 TIE = 4 * EPS  # a gap this small, relative to the entries that make it, is their rounding
-_GAP = 1e-10  # sought between the bounds on the distance
+ROUGH = 0.4  # a tolerance that settles separability, and no more
+_GAP = 1e-10  # the usual one
 
 
 class Nearest(NamedTuple):
@@ -45,33 +46,30 @@ class Hull:
         """The hull of some of the rows."""
         return Hull(self.rows[index], self.groups[index], self.rounding[index])
 
-    def rescaled(self, scales: Floats) -> "Hull":
-        """The hull with its columns divided by `scales`."""
+    def levelled(self) -> "Hull":
+        """The hull with each column scaled, without rounding, to a largest entry near 1."""
+        scales = binary_scale(np.abs(self.rows).max(axis=0))
         return Hull(self.rows / scales, self.groups, self.rounding / scales)
 
-    def column_scales(self) -> Floats:
-        """Powers of two that bring each column's largest entry near 1."""
-        return binary_scale(np.abs(self.rows).max(axis=0))
-
-    def nearest(self, start: Indices | None = None) -> Nearest:
-        """Find the nearest point, on a growing set of rows that begins with `start`."""
+    def nearest(self, start: Indices | None = None, tolerance: float = _GAP) -> Nearest:
+        """Find a point whose `gap` is within `tolerance`, on a set of rows grown from `start`."""
         count, width = self.rows.shape
         if count <= 5 * width + 100:
-            return self._nearest_of_few()
+            return self._nearest_of_few(tolerance)
         if start is None:
             members = (np.flatnonzero(self.groups == group) for group in (0, 1))
             share = (4 * width + 50) // (self.groups.max() + 1)
             start = np.concatenate([rows[:: max(rows.size // share, 1)] for rows in members])
         working = start
         while True:
-            found = self.take(working)._nearest_of_few()
+            found = self.take(working)._nearest_of_few(tolerance)
             weights = np.zeros(count)
             weights[working] = found.weights
             if found.point is None:
                 return Nearest(weights, None)
             slack = self.slack(weights, found.point)
             slack[working] = 0
-            violated = np.flatnonzero(slack < -_GAP)
+            violated = np.flatnonzero(slack < -tolerance / 2)
             if not violated.size:
                 return Nearest(weights, found.point)
             worst = violated[np.argsort(slack[violated])[: width + 50]]
@@ -99,19 +97,27 @@ class Hull:
         np.minimum.at(shortfalls, self.groups, slack)
         return float(np.abs(weights @ slack - shortfalls.sum()))
 
-    def _nearest_of_few(self) -> Nearest:
+    def _nearest_of_few(self, tolerance: float) -> Nearest:
         count, width = self.rows.shape
         if 200 < count < 2.5 * width or 30 < count < width:
             weights = gram_weights(self.rows, self.groups)
-            if weights is not None:
-                point = weights @ self.rows
-                clear = point @ point > 1e12 * (weights @ self.rounding @ np.abs(point)) / 100
-                if clear and self.gap(weights, compensated.pair(point)) <= _GAP:
-                    return Nearest(weights, compensated.pair(point))
-        return self._finish(nnls_weights(self.rows, self.groups))
+            if weights is not None and (found := self._certified(weights, tolerance)):
+                return found
+        weights = nnls_weights(self.rows, self.groups)
+        return self._certified(weights, tolerance) or self._finish(weights, tolerance)
 
-    def _finish(self, weights: Floats) -> Nearest:
-        """Add the worst row until none is left: Wolfe, "Finding the nearest point in a polytope"."""
+    def _certified(self, weights: Floats, tolerance: float) -> Nearest | None:
+        """Accept guessed weights if working precision already proves them right."""
+        point, rounding = weights @ self.rows, weights @ self.rounding
+        if np.all(np.abs(point) <= rounding):
+            return Nearest(weights, None)
+        clear = tolerance * (point @ point) > rounding @ np.abs(point)
+        if clear and self.gap(weights, compensated.pair(point)) <= tolerance:
+            return Nearest(weights, compensated.pair(point))
+        return None
+
+    def _finish(self, weights: Floats, tolerance: float) -> Nearest:
+        """Add the worst row until none is left (Wolfe, Finding the nearest point in a polytope)."""
         found = self._descend(weights, np.flatnonzero(weights))
         if found is None:  # the guess was degenerate
             firsts = np.unique(self.groups, return_index=True)[1]
@@ -123,7 +129,7 @@ class Hull:
             if found.point is None:
                 return found
             slack = self.slack(found.weights, found.point)
-            violated = np.flatnonzero((slack < -_GAP / 2) & (found.weights == 0))
+            violated = np.flatnonzero((slack < -tolerance / 2) & (found.weights == 0))
             for row in violated[np.argsort(slack[violated])]:
                 support = np.append(np.flatnonzero(found.weights), row)
                 # Rounding can undo a step; trying none twice rules out cycles.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.finite.hull import Hull
+from mmtheory.finite.hull import ROUGH, Hull
 from mmtheory.finite.sample import binary_scale, labelled_sample
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.checks import flag
@@ -97,7 +97,7 @@ def fit_signs(X: Floats, signs: Floats, fit_intercept: bool) -> MaxMarginFit:
     hull = Hull.of_sample(X / unit, signs, fit_intercept)
     # The rounding of large columns could hide small ones, so separability is judged on one scale.
     uneven = sizes.max() > 1e4 * sizes.min(where=sizes > 0, initial=np.inf)
-    weights, point = (hull.rescaled(hull.column_scales()) if uneven else hull).nearest()
+    weights, point = hull.levelled().nearest(tolerance=ROUGH) if uneven else hull.nearest()
     dual = weights / weights.sum()
     if point is None:
         no_coef = np.full(X.shape[1], np.nan)
