@@ -30,7 +30,12 @@ def check_digits(digits: object, shape: tuple[int, ...]) -> int:
 def exactly(value: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """A flat extended array, in which a Fraction or an mpmath number keeps all of its digits."""
     given = np.broadcast_to(np.asarray(value), shape).ravel()
-    return extend([x if is_extended(x) or isinstance(x, numbers.Rational) else float(x) for x in given.tolist()])
+    return extend(
+        [
+            x if is_extended(x) or isinstance(x, numbers.Rational) else float(x)
+            for x in given.tolist()
+        ]
+    )
 
 
 def to_digits(

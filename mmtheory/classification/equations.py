@@ -89,7 +89,7 @@ def dual_energy(moments: Moments, m0: Floats, gamma: Floats) -> Floats:
 
 def stationarity(moments: Moments, m0: Floats, energy: Floats, v: Floats, sums: Sums) -> Floats:
     """(e), (a), (b) and (d), where `m0` is `spectral_m0`."""
-    support = logarithm(moments.m0 / m0[VALUE]) 
+    support = logarithm(moments.m0 / m0[VALUE])
     support[LOG_LAMBDA] -= m0[LOG_LAMBDA] / m0[VALUE]
     balance, pull = alignment(moments, m0, v, sums.penalty, penalty_slope(sums))
     return np.array([balance, pull, logarithm(noise_variance(energy, v, sums)), support])

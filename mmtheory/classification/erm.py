@@ -94,7 +94,9 @@ def erm_columns(problem: Problem, loss: Loss, ridge: Floats, root: newton.Root) 
         "converged": root.converged,
         "test_error": labels.share_below(0 * beta, beta, fit.v),
         "train_error": labels.share_below(wrong_below, beta, fit.v),
-        "train_loss": np.sum([loss.train_loss(s, fit.score(s, anchor)) for s in labels.sides], axis=0),
+        "train_loss": np.sum(
+            [loss.train_loss(s, fit.score(s, anchor)) for s in labels.sides], axis=0
+        ),
         "norm": fit.sigma * np.sqrt(np.abs(root.extras[3])),
         "intercept": anchor + fit.sigma * (fit.beta - fit.v * labels.pivot),
         "m": fit.sigma * fit.v,

@@ -59,9 +59,13 @@ def f_kappa(link: Link, kappa: ArrayLike, c1: ArrayLike, c2: ArrayLike) -> FKapp
     unit = np.where(size > 0, np.maximum(c2, 1e-30 * size), 1)
     moments = np.empty((3, kappa.size))
     for part in chunks(kappa.size):
-        moments[:, part] = ramp_moments(side, kappa[part] / unit[part], c1[part] / unit[part])[1:, 0]
+        moments[:, part] = ramp_moments(side, kappa[part] / unit[part], c1[part] / unit[part])[
+            1:, 0
+        ]
     m1, m2, m0 = moments
     root = np.sqrt(m2)
     gradient = np.where(size > 0, [-m1 / root, m0 * (c2 / unit) / root], np.nan)
     value = np.where(size > 0, unit * root, 0)
-    return FKappa.from_columns(shape, kappa=kappa, c1=c1, c2=c2, value=value, d_c1=gradient[0], d_c2=gradient[1])
+    return FKappa.from_columns(
+        shape, kappa=kappa, c1=c1, c2=c2, value=value, d_c1=gradient[0], d_c2=gradient[1]
+    )

@@ -149,7 +149,11 @@ class IndependentFeatures(Model):
 
         threshold = self.threshold().p_over_n.reshape(1)
         ratio = inverse.extreme_ratio(
-            curve, threshold, np.zeros(target.size, dtype=np.intp), sign * target.ravel(), largest=sign > 0
+            curve,
+            threshold,
+            np.zeros(target.size, dtype=np.intp),
+            sign * target.ravel(),
+            largest=sign > 0,
         )
         return ratio.reshape(target.shape)[()]
 
@@ -179,9 +183,13 @@ class IndependentFeatures(Model):
         shape, (samples, features) = flat_points(n=whole_array("n", n), p=whole_array("p", p))
         rank = np.maximum(np.rint(features * self._boundary.rank), 1)
         sizes = samples.astype(np.int64), rank.astype(np.int64)
-        return separable_probability(self._labels.link, self.fit_intercept, *sizes).reshape(shape)[()]
+        return separable_probability(self._labels.link, self.fit_intercept, *sizes).reshape(shape)[
+            ()
+        ]
 
-    def benign_overfitting(self, *, n: ArrayLike, cut: ArrayLike | None = None) -> BenignOverfitting:
+    def benign_overfitting(
+        self, *, n: ArrayLike, cut: ArrayLike | None = None
+    ) -> BenignOverfitting:
         """The paper's rates B_n and V_n, and the exact excess error, for p = len(covariance).
 
         Parameters
@@ -233,7 +241,9 @@ class IndependentFeatures(Model):
         return boundary(self._labels, self._merged_levels, 1)
 
     def _field_link(self, resolution: Resolution) -> Link:
-        return self.link.scaled(self._levels_in(resolution).rho if resolution.extended else self.rho)
+        return self.link.scaled(
+            self._levels_in(resolution).rho if resolution.extended else self.rho
+        )
 
     def _spectrum(self, points: Columns, resolution: Resolution) -> tuple[Spectrum, Floats]:
         extended = resolution.extended
@@ -249,7 +259,10 @@ class IndependentFeatures(Model):
         return self._levels_for(problem.labels.resolution).rho
 
     def _key(self) -> tuple[Any, ...]:
-        arrays = (x if x is None else (np.shape(x), np.asarray(x).tobytes()) for x in (self.covariance, self.theta, self.weights))
+        arrays = (
+            x if x is None else (np.shape(x), np.asarray(x).tobytes())
+            for x in (self.covariance, self.theta, self.weights)
+        )
         return (self.link, self.fit_intercept, *arrays)
 
     def __eq__(self, other: object) -> bool:
@@ -262,6 +275,12 @@ class IndependentFeatures(Model):
         parts = [repr(self.link)]
         for name in ("covariance", "theta", "weights"):
             if (value := getattr(self, name)) is not None:
-                text = np.array2string(np.asarray(value), separator=", ", threshold=12, edgeitems=2, formatter={"float": lambda x: repr(float(x))})
+                text = np.array2string(
+                    np.asarray(value),
+                    separator=", ",
+                    threshold=12,
+                    edgeitems=2,
+                    formatter={"float": lambda x: repr(float(x))},
+                )
                 parts.append(f"{name}={' '.join(text.split())}")
         return f"IndependentFeatures({', '.join(parts)}, fit_intercept={self.fit_intercept})"

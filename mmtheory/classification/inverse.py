@@ -13,7 +13,9 @@ from mmtheory.numerics.minimum import local_minimum
 
 # Logarithms of the distance above the threshold, in units of the threshold. Curves turn on a scale
 # of 1 in the middle; at the ends they have settled on their limits.
-_SCAN = np.array([-27, -20, -14, -10, *np.arange(-7, 12, 0.5), *np.arange(12, 36, 1.5), 40, 46, 52.0])
+_SCAN = np.array(
+    [-27, -20, -14, -10, *np.arange(-7, 12, 0.5), *np.arange(12, 36, 1.5), 40, 46, 52.0]
+)
 _ROUNDING = 1e-13
 
 
@@ -60,7 +62,9 @@ def extreme_ratio(
     for part in chunks(target.size, _SCAN.size):
         met = values[which[part]] <= target[part, None]
         # A limit that equals the target to rounding meets it.
-        met[:, 0] |= values[which[part], 0] <= target[part] + _ROUNDING * np.abs(target[part].clip(-1, 1))
+        met[:, 0] |= values[which[part], 0] <= target[part] + _ROUNDING * np.abs(
+            target[part].clip(-1, 1)
+        )
         first[part] = np.where(met.any(axis=1), met.argmax(axis=1), -1)
     answer = np.where(first == 0, np.inf if largest else thresholds[which], np.nan)
 
@@ -84,7 +88,9 @@ def _scan(along: Callable[[Floats, Indices], Floats], exists: Floats) -> tuple[F
     """Each curve on the grid, with every dip moved to its true minimum so that none is missed."""
     xs = np.tile(_SCAN, (exists.size, 1))
     values = np.full(xs.shape, np.nan)
-    values[exists] = along(xs[exists].ravel(), np.flatnonzero(exists).repeat(_SCAN.size)).reshape(-1, _SCAN.size)
+    values[exists] = along(xs[exists].ravel(), np.flatnonzero(exists).repeat(_SCAN.size)).reshape(
+        -1, _SCAN.size
+    )
     depth = np.minimum(values[:, :-2], values[:, 2:]) - values[:, 1:-1]
     rise = np.maximum(values[:, :-2], values[:, 2:]) - values[:, 1:-1]
     at, left = np.nonzero((depth > 0) & (rise > 1e3 * _ROUNDING * np.abs(values[:, 1:-1])))

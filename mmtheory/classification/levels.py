@@ -13,7 +13,9 @@ from mmtheory.numerics.special import sqrt
 
 MAX_MATRIX = 20_000
 MAX_EXTENDED_MATRIX = 60
-_ASYMMETRY = 1e-10  # of the largest entry; more than this, or a more negative eigenvalue, is an error
+_ASYMMETRY = (
+    1e-10  # of the largest entry; more than this, or a more negative eigenvalue, is an error
+)
 
 
 class Levels(NamedTuple):

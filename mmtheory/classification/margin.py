@@ -67,7 +67,9 @@ def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.
 def _scales(x: Floats, moments: eq.Moments, m0: Floats, sums: Sums) -> tuple[Floats, Floats]:
     beta, v, u, _ = np.abs(x)
     v, one = eq.v_scale(v, moments, m0[eq.VALUE], sums.s1), np.ones_like(u)
-    return np.array([1 + beta + u, v, u, one]), np.array([1 + (beta + u) / 2, v / 2, 1 + u / 2, 2 * one])
+    return np.array([1 + beta + u, v, u, one]), np.array(
+        [1 + (beta + u) / 2, v / 2, 1 + u / 2, 2 * one]
+    )
 
 
 def max_margin_columns(problem: Problem, root: newton.Root) -> Columns:

@@ -244,7 +244,9 @@ class Model(ABC):
         shape, points = broadcast(given)
         if digits is None:
             problem = self._problem(points)
-            columns = self._in_paper_variables(problem, points | solve_separable(problem, points.get("kappa")))
+            columns = self._in_paper_variables(
+                problem, points | solve_separable(problem, points.get("kappa"))
+            )
         else:
             digits = check_digits(digits, shape)
             refinement = Refinement(self._problem(points), points.get("kappa"))
@@ -252,7 +254,9 @@ class Model(ABC):
             def solve(resolution: Resolution) -> Columns:
                 exact = {name: exactly(value, shape) for name, value in given.items()}
                 spectrum, gamma = self._spectrum(exact, resolution)
-                columns = refinement.solve(self._labels_in(resolution), spectrum, gamma, exact.get("kappa"))
+                columns = refinement.solve(
+                    self._labels_in(resolution), spectrum, gamma, exact.get("kappa")
+                )
                 return self._in_paper_variables(refinement.problem, exact | columns)
 
             columns = to_digits(digits, solve, task, points)
@@ -269,7 +273,9 @@ class Model(ABC):
         overlaps = {"c1": c1, "c2": c2, "pi1": rho * c1, "pi2": m**2 + sigma**2}
         return columns | overlaps | {"p_over_n": problem.gamma}
 
-    def _erm_record(self, shape: tuple[int, ...], problem: Problem, loss: str, columns: Columns) -> Erm:
+    def _erm_record(
+        self, shape: tuple[int, ...], problem: Problem, loss: str, columns: Columns
+    ) -> Erm:
         if loss == "logistic":
             is_mle = np.where((columns["ridge"] == 0) & (problem.distance < 0), 1, np.nan)
             sigma = is_mle * columns["sigma"]

@@ -27,20 +27,36 @@ def optimal_ridge(problem: Problem, loss: Loss) -> Columns:
     least, greatest = problem.spectrum.span
     # The logistic loss reaches its ridgeless limit only as 1 / log ridge.
     tail = [-90, -60, -40, -28] if isinstance(loss, LogisticLoss) else []
-    offsets = np.array([*tail, -22, -17, -13, *np.arange(-10, np.log(greatest / least) + 6), ])
+    offsets = np.array(
+        [
+            *tail,
+            -22,
+            -17,
+            -13,
+            *np.arange(-10, np.log(greatest / least) + 6),
+        ]
+    )
     top = np.log(greatest * (1 + problem.gamma * problem.spectrum.mean / greatest))
     best, best_error = np.zeros(size), np.zeros(size)
     for part in chunks(size, offsets.size):
         rows = np.arange(size)[part]
         # Stretched at each point, to end where the ridge dwarfs the Gram matrix.
-        stretch = np.log(least) + offsets + np.outer(top[rows] - np.log(greatest), offsets > -10) * (offsets + 10) / (offsets[-1] + 10)
+        stretch = (
+            np.log(least)
+            + offsets
+            + np.outer(top[rows] - np.log(greatest), offsets > -10)
+            * (offsets + 10)
+            / (offsets[-1] + 10)
+        )
         grid = np.hstack([stretch, stretch[:, -1:] + [2, 5, 9, 14]])
         best[rows] = _refine(error, rows, grid)
         best_error[rows] = error(best[rows], rows)
 
     at_zero, at_infinity = _ridgeless_limit(problem, loss), _infinite_ridge(problem, loss, top)
     to_zero = at_zero["test_error"] <= best_error * (1 + _TIE)
-    to_infinity = at_infinity["test_error"] <= np.fmin(best_error, at_zero["test_error"]) * (1 + _TIE)
+    to_infinity = at_infinity["test_error"] <= np.fmin(best_error, at_zero["test_error"]) * (
+        1 + _TIE
+    )
     inside = erm(problem, loss, np.exp(best)) | {"ridge": np.exp(best)}
     converged &= at_zero["converged"] & at_infinity["converged"]
     columns = {
@@ -55,7 +71,9 @@ def _refine(error, rows: Indices, grid: Floats) -> Floats:
     errors = error(grid.ravel(), rows.repeat(grid.shape[1])).reshape(grid.shape)
     column = np.argmin(np.nan_to_num(errors, nan=np.inf), axis=1)
     around = (column + np.array([[-1], [0], [1]])).clip(0, grid.shape[1] - 1)
-    (lower, best, upper), (left, middle, right) = (x[np.arange(rows.size), around] for x in (grid, errors))
+    (lower, best, upper), (left, middle, right) = (
+        x[np.arange(rows.size), around] for x in (grid, errors)
+    )
 
     # Where the next ridge has no unique minimiser, go to the last that has.
     edge = np.flatnonzero(np.isnan(right) & ~np.isnan(middle))
@@ -64,13 +82,18 @@ def _refine(error, rows: Indices, grid: Floats) -> Floats:
         return np.where(np.isnan(error(x, rows[edge[at]])), 1.0, -1.0), 0 * x
 
     start = (best[edge] + upper[edge]) / 2
-    upper[edge] = increasing_root(missing, start, lower=best[edge], upper=upper[edge], tolerance=1e-4)[0] - 0.03
+    upper[edge] = (
+        increasing_root(missing, start, lower=best[edge], upper=upper[edge], tolerance=1e-4)[0]
+        - 0.03
+    )
     lower[edge] = np.minimum(lower[edge], upper[edge] - 0.1)
     best[edge] = np.minimum(best[edge], upper[edge] - 0.01)
 
     curved = np.fmax(left, right) > middle * (1 + 10 * _TIE)
     dip = np.flatnonzero(curved & (lower < best) & (best < upper))
-    best[dip] = local_minimum(lambda x, at: error(x, rows[dip[at]]), lower[dip], best[dip], upper[dip])
+    best[dip] = local_minimum(
+        lambda x, at: error(x, rows[dip[at]]), lower[dip], best[dip], upper[dip]
+    )
     return best
 
 
@@ -83,7 +106,10 @@ def _ridgeless_limit(problem: Problem, loss: Loss) -> Columns:
         norm = np.inf if isinstance(loss, LogisticLoss) else 1 / hard["margin"]
         limit = {name: hard[name] for name in ("converged", "test_error")}
         with np.errstate(invalid="ignore"):
-            limit |= {name: np.where(hard[name] == 0, 0, hard[name] * norm) for name in ("m", "sigma", "intercept")}
+            limit |= {
+                name: np.where(hard[name] == 0, 0, hard[name] * norm)
+                for name in ("m", "sigma", "intercept")
+            }
         for name, value in (limit | {"norm": norm, "train_loss": 0, "train_error": 0}).items():
             columns[name][rows] = value
     return columns

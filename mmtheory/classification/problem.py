@@ -57,7 +57,9 @@ class Problem:
     @property
     def separable(self) -> Bools:
         """Whether each point is above the threshold by more than the threshold's rounding."""
-        return self.distance > (1e4 if self.labels.resolution.extended else 16) * epsilon(self.gamma)
+        return self.distance > (1e4 if self.labels.resolution.extended else 16) * epsilon(
+            self.gamma
+        )
 
     def fill(
         self,

@@ -98,7 +98,9 @@ class RandomFeatures(Model):
         >>> model.threshold(n_over_d=[0.5, 2, 20]).p_over_d.round(6)
         array([0.230753, 0.733141, 4.634245])
         """
-        given = {name: x for name, x in (("n_over_d", n_over_d), ("p_over_d", p_over_d)) if x is not None}
+        given = {
+            name: x for name, x in (("n_over_d", n_over_d), ("p_over_d", p_over_d)) if x is not None
+        }
         if len(given) != 1:
             raise TypeError("threshold takes exactly one of n_over_d and p_over_d")
         shape, points = broadcast(given)
@@ -202,7 +204,9 @@ class RandomFeatures(Model):
             return -fraction
 
         threshold = self.threshold(n_over_d=ratios).p_over_d
-        return inverse.extreme_ratio(curve, threshold, which, target, largest=False).reshape(shape)[()]
+        return inverse.extreme_ratio(curve, threshold, which, target, largest=False).reshape(shape)[
+            ()
+        ]
 
     def _variances(self, resolution: Resolution) -> tuple[float, float]:
         _, mu1, mu2 = self.activation.coefficients(resolution)

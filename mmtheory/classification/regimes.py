@@ -15,7 +15,17 @@ from mmtheory.numerics import newton
 from mmtheory.numerics.arrays import Bools, Floats, Indices
 from mmtheory.numerics.bracket import increasing_root
 
-_NAMES = ("test_error", "train_error", "train_loss", "norm", "intercept", "m", "sigma", "step", "m0")
+_NAMES = (
+    "test_error",
+    "train_error",
+    "train_loss",
+    "norm",
+    "intercept",
+    "m",
+    "sigma",
+    "step",
+    "m0",
+)
 _BALANCED = 1e-4  # |E Y| below which the imbalance of a sample, not of its law, may decide b
 _LEAST_STIFFNESS = 1e-3  # below it, even a million samples leave b uncertain by a whole sigma
 
@@ -43,7 +53,9 @@ def erm(problem: Problem, loss: Loss, ridge: Floats) -> Columns:
             distance = np.minimum(np.abs(distance), np.abs(beyond_null))
     columns = _solve(problem, loss, ridge, exists & ~explicit & ~failed, distance)
     if explicit.any():
-        values = _null_classifier(labels, loss) if loss.one_sided else _at_peak(problem[explicit], loss)
+        values = (
+            _null_classifier(labels, loss) if loss.one_sided else _at_peak(problem[explicit], loss)
+        )
         for name, value in values.items():
             columns[name][explicit] = value
     if not loss.one_sided:
@@ -77,7 +89,9 @@ def _null_classifier(labels: Labels, loss: Loss) -> dict[str, Floats | float]:
 def _at_peak(problem: Problem, loss: Loss) -> dict[str, Floats | float]:
     """Least squares with as many features as samples: it interpolates, with an unbounded norm."""
     labels = problem.labels
-    signal = sum(side.moments[1] + side.label * labels.pivot * side.moments[0] for side in labels.sides)
+    signal = sum(
+        side.moments[1] + side.label * labels.pivot * side.moments[0] for side in labels.sides
+    )
     return {
         "test_error": 0.5,
         "train_error": 0,

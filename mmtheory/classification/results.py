@@ -105,6 +105,18 @@ class WideLimit(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Width(Record):
+    """Answers of `width_for`, beside their questions."""
+
+    inputs: ClassVar = ("n_over_d", "test_error", "margin_fraction")
+    n_over_d: Floats
+    test_error: Floats | None = None
+    margin_fraction: Floats | None = None
+    p_over_d: Floats
+    p_over_n: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Erm(_AtRatios):
     """The minimiser of the mean loss plus ``ridge |theta|^2 / 2``; NaN unless it `exists`.
 

@@ -176,4 +176,6 @@ class InfiniteWidth(_OfActivation):
         # Infinitely many vanishing eigenvalues, of total mu2^2; never quite at their pole.
         pole = 1 / (lam + epsilon(lam) ** 4 * self.mean)
         d1, e1 = kept + self.nonlinear * pole, t1 + self.nonlinear * pole**2
-        return Sums(lam, d1, kept**2, e1, kept * t1, kept, t1, kept * t1, lam / self.linear, 0 * lam)
+        return Sums(
+            lam, d1, kept**2, e1, kept * t1, kept, t1, kept * t1, lam / self.linear, 0 * lam
+        )

@@ -35,7 +35,13 @@ def first_guess(problem: Problem) -> Floats:
         u = beyond * (0.64 + gamma / np.sqrt(gamma + 5))
         residual = 0.8 + u * u / (1 + u)  # E[r | r > 0]
         tilt = 1.57 * beyond * gamma / np.sqrt(1 + 1.57 * gamma)
-        lam = u * residual / (1 + 1 / (flatness**2 + (tilt / signal) ** 2 + 1e-60)) * sums.d2 / sums.e1
+        lam = (
+            u
+            * residual
+            / (1 + 1 / (flatness**2 + (tilt / signal) ** 2 + 1e-60))
+            * sums.d2
+            / sums.e1
+        )
     penalty = problem.spectrum.sums(lam).penalty - edge.penalty
     tilt = 1.57 * beyond**2 * gamma / (1 + 2 * gamma)
     v = np.copysign(1 / (flatness + tilt + penalty / (signal * residual)), labels.correlation)
@@ -50,7 +56,9 @@ def fixed_point_guess(problem: Problem, kappa: Floats) -> Floats:
     u = kappa * np.sqrt(sums.e1 / sums.d2 + v * v * sums.t1 / sums.s1**2)
     u = np.minimum(u, kappa / np.sqrt(problem.spectrum.mean) * (1 + 3 * best_u) + 3 * best_u)
     beta = beta + (u - best_u) * (2 * problem.labels.positive_share - 1)
-    return np.array([beta, v, u, log_lam + np.log((u + best_u) / (best_u * (2 + best_u)) * (1 + 0 * u))])
+    return np.array(
+        [beta, v, u, log_lam + np.log((u + best_u) / (best_u * (2 + best_u)) * (1 + 0 * u))]
+    )
 
 
 def starter(problem: Problem) -> Callable[[Problem], Floats]:
@@ -59,7 +67,9 @@ def starter(problem: Problem) -> Callable[[Problem], Floats]:
     if separable.gamma.size < _WORTH_INTERPOLATING:
         return first_guess
     box = [(axis.min(), max(np.ptp(axis), 1e-3)) for axis in _coordinates(separable)]
-    shape = [size if width > 1e-3 else 2 for size, (_, width) in zip(_COARSE_SHAPE, box, strict=True)]
+    shape = [
+        size if width > 1e-3 else 2 for size, (_, width) in zip(_COARSE_SHAPE, box, strict=True)
+    ]
     nodes = [chebyshev.chebpts1(size) for size in shape]
     across, up = (low + width * (x + 1) / 2 for (low, width), x in zip(box, nodes, strict=True))
     coarse = _problem_at(problem, across.repeat(up.size), np.tile(up, across.size))
@@ -84,7 +94,9 @@ def starter(problem: Problem) -> Callable[[Problem], Floats]:
         )
         beta, v, log_u, log_lam = (np.einsum("jp,jp->p", c.T @ in_across, in_up) for c in series)
         distance = chunk.distance
-        return np.array([np.sinh(beta), np.sinh(v), distance * np.exp(log_u), log_lam + np.log(distance)])
+        return np.array(
+            [np.sinh(beta), np.sinh(v), distance * np.exp(log_u), log_lam + np.log(distance)]
+        )
 
     return interpolate
 

@@ -40,11 +40,15 @@ class Boundary(NamedTuple):
         return Boundary(*(column[rows] for column in self))
 
 
-def boundary(labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None) -> Boundary:
+def boundary(
+    labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None
+) -> Boundary:
     """The threshold at each of `size` points; `near` is the answer in a lower precision."""
     spectrum, count, which = spectrum.distinct() if near is None else (spectrum, size, slice(None))
     sums = spectrum.sums(labels.resolution.numbers(np.zeros(count)))
-    columns = np.array([0 * sums.d1, sums.d1, sums.penalty, sums.t1, 0 * sums.d1, 0 * sums.d1 + np.inf])
+    columns = np.array(
+        [0 * sums.d1, sums.d1, sums.penalty, sums.t1, 0 * sums.d1, 0 * sums.d1 + np.inf]
+    )
     vanishes = labels.noiseless & (sums.penalty < epsilon(sums.d1) ** 1.5)
     rest = np.flatnonzero(~vanishes)
     for part in chunks(rest.size, 8):
@@ -107,7 +111,9 @@ def critical_width(
     """
     nu, numbers = wide.nonlinear / wide.linear, labels.resolution.numbers
     start = numbers(_width_guess(labels, nu, n_over_d) if near is None else near)
-    root = newton.Root(start, numbers(np.full((1, n_over_d.size), np.inf)), np.ones(n_over_d.size, dtype=bool))
+    root = newton.Root(
+        start, numbers(np.full((1, n_over_d.size), np.inf)), np.ones(n_over_d.size, dtype=bool)
+    )
     possible = np.arange(n_over_d.size)
     if not nu:  # the rank stops at d
         limit = boundary(Labels(labels.link, labels.intercept), InfiniteWidth(1.0, 0.0), 1)

@@ -59,7 +59,9 @@ class Side:
         masses = weights.reshape(-1, resolution.order).sum(axis=1)
         negligible = 1e-3 * epsilon(masses) * rarity
         first = np.sum(np.cumsum(masses) <= negligible * weights[nodes < 0].sum())
-        last = masses.size - np.sum(np.cumsum(masses[::-1]) <= negligible * weights[nodes > 0].sum())
+        last = masses.size - np.sum(
+            np.cumsum(masses[::-1]) <= negligible * weights[nodes > 0].sum()
+        )
         kept = slice(first * resolution.order, last * resolution.order)
         self.edges = edges[first : last + 1]
         reach = ((1.1 * resolution.width / step) ** 2 - 1) ** 0.5
@@ -112,7 +114,9 @@ class Side:
         window = self.resolution.grid(self.resolution.width, self.resolution.radius)
         centres = [shift, *(shift - corner for corner in corners)]
         own = np.hstack([(centre[:, None] + window) / v[:, None] for centre in centres])
-        own[~(np.abs(own) < np.inf)] = 0  # a wild iterate gets its NaN from the kernel, not the link
+        own[~(np.abs(own) < np.inf)] = (
+            0  # a wild iterate gets its NaN from the kernel, not the link
+        )
         lower, upper = np.full(v.size, self.edges[0]), np.full(v.size, self.edges[-1])
         if local:
             lower, upper = np.clip([own.min(axis=1), own.max(axis=1)], lower, upper)
@@ -202,7 +206,9 @@ class Labels:
 
     def for_batch(self, size: int) -> Self:
         """The law in the form that is quickest for `size` points."""
-        return self.compressed if size >= _WORTH_COMPRESSING and not self.resolution.extended else self
+        return (
+            self.compressed if size >= _WORTH_COMPRESSING and not self.resolution.extended else self
+        )
 
     @cached_property
     def compressed(self) -> Self:

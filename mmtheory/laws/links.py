@@ -57,7 +57,9 @@ class Link(ABC):
             return np.minimum(self.probability(1, g), self.probability(-1, g)) * normal_pdf(g)
 
         known = self.edges(DOUBLE)  # the corners where f crosses 1/2 are left to be found
-        edges = smooth_panels(rarer, -FIELD_RADIUS, FIELD_RADIUS, name="the link", breakpoints=known)
+        edges = smooth_panels(
+            rarer, -FIELD_RADIUS, FIELD_RADIUS, name="the link", breakpoints=known
+        )
         nodes, weights = panel_rule(edges)
         return float(weights @ rarer(nodes))
 

@@ -155,7 +155,14 @@ class Hinge(Loss):
             mass = weights[:, None, None] * cap[narrow] * normal_pdf(a[:, narrow] - r)
             for power, moment in enumerate([between, first, second]):
                 moment[:, narrow] = (mass * r**power).sum(axis=0)
-        return first + cap * capped, second + cap**2 * capped, between, capped, at_a - at_low, at_low
+        return (
+            first + cap * capped,
+            second + cap**2 * capped,
+            between,
+            capped,
+            at_a - at_low,
+            at_low,
+        )
 
     def train_loss(self, side: Side, score: Score) -> Floats:
         """E loss(omega + R) on one side."""

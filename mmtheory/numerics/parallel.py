@@ -15,7 +15,9 @@ def thread_count() -> int:
     """The cores that this process may use, or OMP_NUM_THREADS if that is fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(min(cores or 1, int(limit) if limit.isdecimal() else _MOST_THREADS, _MOST_THREADS), 1)
+    return max(
+        min(cores or 1, int(limit) if limit.isdecimal() else _MOST_THREADS, _MOST_THREADS), 1
+    )
 
 
 def run_all(func: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:

@@ -20,10 +20,12 @@ def is_extended(x: Any) -> bool:
 
 
 def extend(x: Any) -> Floats:
-    """Convert numbers, or decimal strings, to an extended array. A double converts exactly."""
+    """Convert numbers to an extended array. A double converts exactly."""
     import mpmath
 
-    return np.asarray(np.frompyfunc(mpmath.mpmathify, 1, 1)(x), dtype=object)
+    given = np.asarray(x)
+    numbers = np.fromiter(map(mpmath.mpmathify, given.ravel().tolist()), object, given.size)
+    return numbers.reshape(given.shape)
 
 
 def epsilon(x: Any) -> Any:

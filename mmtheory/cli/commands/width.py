@@ -1,0 +1,45 @@
+"""``mmtheory width``."""
+
+from pathlib import Path
+
+import click
+
+import mmtheory as mm
+from mmtheory.cli.models import model_options, show
+from mmtheory.cli.options import Numbers, format_option, grid, plot_option
+
+
+@click.command("width")
+@model_options
+@click.option("--n-over-d", type=Numbers(), required=True, help="Samples over input dimension.")
+@click.option("--test-error", type=Numbers(), help="The largest test error to accept.")
+@click.option(
+    "--margin-fraction",
+    type=Numbers(),
+    help="The least margin / sqrt(p/d) to accept, as a share of its value at infinite width.",
+)
+@format_option
+@plot_option
+def command(
+    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    n_over_d: list[float],
+    output_format: str,
+    plot_file: Path | None,
+    **targets: list[float] | None,
+) -> None:
+    """The least width of random features that meets a target."""
+    import numpy as np
+
+    from mmtheory.classification.results import Width
+
+    if not isinstance(model, mm.RandomFeatures):
+        raise ValueError("width is a question about random features; give an --activation")
+    if sum(values is not None for values in targets.values()) != 1:
+        raise ValueError("give exactly one of --test-error and --margin-fraction")
+    question = grid(n_over_d=n_over_d, **targets)
+    width = model.width_for(**question)
+    columns = {name: np.full(width.shape, values) for name, values in question.items()}
+    result = Width(**columns, p_over_d=width, p_over_n=width / columns["n_over_d"])
+    show(result, output_format, plot_file, "p_over_d")
+    if unmet := np.isnan(width).sum():
+        click.echo(f"No width meets the target in {unmet} of {width.size} rows.", err=True)

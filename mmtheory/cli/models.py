@@ -1,0 +1,159 @@
+"""The options that describe a classification model and its ratios, and how its results are shown."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+import mmtheory as mm
+from mmtheory.cli.options import Numbers, grid
+from mmtheory.cli.output import figure_file, print_columns
+
+if TYPE_CHECKING:
+    from mmtheory.numerics.records import Record
+
+Command: TypeAlias = Callable[..., None]
+
+_LINKS = {"logistic": "Logistic", "probit": "Probit", "sign": "Sign"}
+_LINK_PARAMETERS = ("strength", "offset", "flip")
+_SPECTRUM_PARAMETERS = ("covariance", "theta", "weights")
+
+
+class NumbersOrFile(Numbers):
+    """Numbers, or a .npy or text file that holds a vector or a matrix."""
+
+    name = "numbers|file"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Parse the text, or else read the file that it names."""
+        try:
+            numbers = super().convert(value, param, ctx)
+        except click.BadParameter as error:
+            if not Path(value).is_file():
+                self.fail(f"there is no such file, and {error.message}", param, ctx)
+            from mmtheory.data import read_array
+
+            return read_array(Path(value))
+        return numbers[0] if len(numbers) == 1 else numbers
+
+
+_MODEL_OPTIONS = [
+    click.option(
+        "--link",
+        type=click.Choice(list(_LINKS), case_sensitive=False),
+        default="logistic",
+        show_default=True,
+        help="How labels arise from the teacher's score.",
+    ),
+    click.option("--strength", type=float, help="Signal strength of the link.  [default: 1]"),
+    click.option("--offset", type=float, help="Offset of the link; unbalances the labels."),
+    click.option("--flip", type=float, help="Probability that a label is reversed."),
+    click.option(
+        "--activation",
+        metavar="NAME",
+        help="Selects random features: abs, erf, gelu, linear, relu, sigmoid, sign, silu, sin, "
+        "softplus or tanh.",
+    ),
+    click.option("--center", is_flag=True, help="Subtract the activation's mean."),
+    click.option(
+        "--covariance",
+        type=NumbersOrFile(),
+        help="Of independent features: a variance, eigenvalues, or a file with those or a matrix.",
+    ),
+    click.option("--theta", type=NumbersOrFile(), help="The teacher, in the covariance's basis."),
+    click.option(
+        "--weights", type=NumbersOrFile(), help="Each eigenvalue's share of the features."
+    ),
+    click.option("--fit-intercept", "--intercept", is_flag=True, help="Fit an intercept."),
+]
+
+
+def model_options(command: Command) -> Command:
+    """Add the options of a model, and pass `command` the `model` that they describe."""
+
+    @functools.wraps(command)
+    def with_model(
+        link: str, activation: str | None, center: bool, fit_intercept: bool, **options: Any
+    ) -> None:
+        of_link, of_spectrum = (
+            {name: value for name in names if (value := options.pop(name)) is not None}
+            for names in (_LINK_PARAMETERS, _SPECTRUM_PARAMETERS)
+        )
+        if link == "sign" and "strength" in of_link:
+            raise ValueError("the sign link has no --strength; use --flip for noisy labels")
+        law = getattr(mm, _LINKS[link])(**of_link)
+        if activation is None:
+            if center:
+                raise ValueError("--center is for random features; give an --activation too")
+            command(
+                model=mm.IndependentFeatures(law, fit_intercept=fit_intercept, **of_spectrum),
+                **options,
+            )
+        elif of_spectrum:
+            raise ValueError(f"--{min(of_spectrum)} is for independent features; drop --activation")
+        else:
+            command(model=mm.RandomFeatures(law, activation, fit_intercept, center), **options)
+
+    return _with_options(with_model, _MODEL_OPTIONS)
+
+
+def ratio_options(command: Command) -> Command:
+    """Add the three ratios."""
+    return _with_options(
+        command,
+        [
+            click.option("--p-over-n", type=Numbers(), help="For independent features."),
+            click.option("--p-over-d", type=Numbers(), help="Width, for random features."),
+            click.option("--n-over-d", type=Numbers(), help="Samples, for random features."),
+        ],
+    )
+
+
+def _with_options(command: Command, options: list[Any]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def ratio_grid(model: object, **axes: list[float] | None) -> dict[str, Any]:
+    """Every combination of the given lists, among which must be the model's ratios."""
+    given = {name for name, values in axes.items() if "_over_" in name and values is not None}
+    if isinstance(model, mm.RandomFeatures) and given != {"p_over_d", "n_over_d"}:
+        raise ValueError("random features take --p-over-d and --n-over-d, and no other ratio")
+    if isinstance(model, mm.IndependentFeatures) and given != {"p_over_n"}:
+        raise ValueError(
+            "independent features take --p-over-n, and no other ratio; "
+            "--activation selects random features"
+        )
+    return grid(**axes)
+
+
+def show(
+    result: "Record",
+    output_format: str,
+    plot_file: Path | None,
+    field: str | None = None,
+    digits: int | None = None,
+) -> None:
+    """Print a result, and draw it if a file is named."""
+    columns = result.to_dict()
+    if digits is not None:
+        import mpmath
+        import numpy as np
+
+        spell = np.frompyfunc(lambda x: mpmath.nstr(x, digits) if x == x else float(x), 1, 1)
+        columns |= {name: spell(x) for name, x in columns.items() if x.dtype == object}
+    if plot_file:
+        with figure_file(plot_file) as ax:
+            mm.plot.curve(result, field, ax=ax)
+    print_columns(columns, output_format)
+
+
+digits_option = click.option(
+    "--digits", type=int, help="Compute this many digits; the inputs are read as doubles."
+)
+field_option = click.option(
+    "--field", metavar="NAME", help="The column to draw.  [default: test_error]"
+)
