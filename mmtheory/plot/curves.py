@@ -1,7 +1,7 @@
 """One field of a result against one of its inputs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import colormaps
@@ -16,7 +16,6 @@ from mmtheory.plot import style
 from mmtheory.simulation.results import Trials
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
-Kind = TypeVar("Kind", bound=Trials)
 
 MAX_LINES = 1000
 _USUAL_FIELDS = ("test_error", "risk", "margin", "infeasibility")
@@ -66,9 +65,9 @@ def curve(
     >>> mm.plot.curve(theory, "margin", simulations=runs).get_ylabel()
     'margin'
     """
-    runs = as_simulations(simulations, Trials)
+    runs = as_simulations(simulations)
     if isinstance(result, Trials) or not isinstance(result, Record):
-        runs = as_simulations(result, Trials) + runs
+        runs = as_simulations(result) + runs
         if not runs:
             raise ValueError("result must hold at least one simulation, got none")
         theory, inputs, columns = None, runs[0].inputs, _summary(runs)
@@ -88,8 +87,8 @@ def curve(
 
     ax = style.axes(ax)
     if not ax.has_data():
-        ax.set_xscale(style.scale_for(columns[x].astype(float)))
-        ax.set_yscale(style.scale_for(columns[field].astype(float), least_span=100))
+        across, up = columns[x].astype(float), columns[field].astype(float)
+        style.set_scales(ax, style.scale_for(across), style.scale_for(up, least_span=100))
     ax.set(xlabel=shown[0] or style.axis_label(x), ylabel=shown[1] or style.axis_label(field))
     pen = _Pen(ax, x, field, label, normalize_kwargs(line, Line2D))
     if theory is not None:
@@ -101,11 +100,11 @@ def curve(
     return ax
 
 
-def as_simulations(given: object, kind: type[Kind]) -> list[Kind]:
+def as_simulations(given: Trials | Iterable[Trials]) -> list[Trials]:
     """Return one simulation, or several, as a list."""
     runs = list(given) if isinstance(given, Iterable) else [given]
     for run in runs:
-        if not isinstance(run, kind):
+        if not isinstance(run, Trials):
             raise TypeError(f"expected a result or a list of simulations, got {type(run).__name__}")
     return runs
 
@@ -113,7 +112,7 @@ def as_simulations(given: object, kind: type[Kind]) -> list[Kind]:
 class _Pen:
     """Draws one call's lines and points, going on from the styles that the Axes already use."""
 
-    def __init__(self, ax: Axes, x: str, field: str, label: str | None, line: dict[str, Any]):
+    def __init__(self, ax: Axes, x: str, field: str, label: str | None, line: style.Look) -> None:
         self.ax, self.x, self.field, self.line = ax, x, field, line
         self.label = [style.plain(label)] if label else []
         self.drawn: dict[tuple[float, ...], Line2D] = {}
@@ -122,15 +121,16 @@ class _Pen:
         groups = _groups(columns, by, self.x)
         named = np.rint(np.linspace(0, len(groups) - 1, _MOST_NAMED))
         for index, (key, rows) in enumerate(groups.items()):
-            turn = len(self._tagged("theory")) % len(style.COLORS)
-            look: dict[str, Any] = {"color": style.COLORS[turn], "linestyle": style.DASHES[turn]}
+            look = style.next_line(self.ax)
             if len(groups) > len(style.COLORS):
-                look = {"color": colormaps[style.COLORMAP](0.9 * index / len(groups))}
+                look.update(
+                    color=colormaps[style.COLORMAP](0.9 * index / len(groups)), linestyle="-"
+                )
             look["label"] = self._name(by, key) if index in named else None
             x, y = columns[self.x][rows].astype(float), columns[self.field][rows].astype(float)
             if np.isfinite(y).sum() == 1:
                 look["marker"] = "o"
-            (self.drawn[key],) = self.ax.plot(x, y, **{**look, "gid": "theory", **self.line})
+            (self.drawn[key],) = self.ax.plot(x, y, **(look | self.line))
             errors = columns.get(f"{self.field}_se", np.full(columns[self.x].size, np.nan))[rows]
             if (known := np.isfinite(errors)).any():
                 color = self.drawn[key].get_color()
@@ -138,8 +138,7 @@ class _Pen:
 
     def points(self, columns: Columns, by: list[str]) -> None:
         for key, rows in _groups(columns, by, self.x).items():
-            turn = len(self._tagged("simulation")) % len(style.COLORS)
-            look = {**style.POINTS, "color": style.COLORS[turn], "marker": style.MARKERS[turn]}
+            look = style.next_points(self.ax)
             near = (line for at, line in self.drawn.items() if _same(at, key))
             if own := next(near, None):
                 look["color"] = own.get_color()
@@ -148,9 +147,6 @@ class _Pen:
             x, y = columns[self.x][rows], columns[self.field][rows]
             errors = columns[f"{self.field}_se"][rows]
             self.ax.errorbar(x, y, errors, **look).lines[0].set_gid("simulation")
-
-    def _tagged(self, gid: str) -> list[Line2D]:
-        return [line for line in self.ax.lines if line.get_gid() == gid]
 
     def _name(self, by: list[str], key: tuple[float, ...]) -> str | None:
         values = [f"{style.axis_label(name)} = {at:.4g}" for name, at in zip(by, key, strict=True)]

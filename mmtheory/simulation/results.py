@@ -73,7 +73,7 @@ class Trials(Record, ABC):
 
     def compare(self) -> Comparison:
         """Set theory, simulated mean and standard error side by side."""
-        measured, theory = self._measured(), self.theory().to_dict()
+        measured, theory = self._measured(), self._predicted()
         mean, standard_error = np.transpose([self.estimate(name) for name in measured])
         return Comparison(
             quantity=np.array(list(measured)),
@@ -88,6 +88,9 @@ class Trials(Record, ABC):
         columns = super().to_dict()
         trials = max(column.size for column in columns.values())
         return {name: np.resize(column, trials) for name, column in columns.items()}
+
+    def _predicted(self) -> dict[str, NDArray[Any]]:
+        return self.theory().to_dict()
 
     def _measured(self) -> dict[str, NDArray[Any]]:
         return {name: value for name, value in self._present().items() if np.ndim(value)}

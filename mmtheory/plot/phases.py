@@ -1,0 +1,265 @@
+"""The phase diagram: where data are separable, and how the max-margin classifier does there."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import patheffects, ticker
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm
+from matplotlib.contour import QuadContourSet
+from numpy.typing import ArrayLike
+
+from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification.results import MaxMargin
+from mmtheory.laws import Link, Logistic, Probit
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.checks import Domain, one_of, real_array
+from mmtheory.plot import style
+from mmtheory.plot.curves import as_simulations
+from mmtheory.simulation.classifiers import Model, Simulation, checked_model
+
+MAX_GRID = 2000  # points along one axis
+
+_FIELDS = [f.name for f in fields(MaxMargin) if f.name not in (*MaxMargin.inputs, "separable")]
+_INSIDE = 1 + 1e-4  # how near the threshold the colours reach
+_HALO = [patheffects.withStroke(linewidth=2, foreground="white")]
+
+
+class _Mesh(NamedTuple):
+    """Columns of points that start on the threshold, so that the colours meet it smoothly."""
+
+    x_name: str
+    y_name: str
+    x_grid: Floats
+    y_grid: Floats
+    x: Floats  # of each column
+    threshold: Floats  # likewise
+    y: Floats  # (rows, columns), as are the values
+    values: Floats
+
+
+def phase_diagram(
+    model: Model,
+    field: str = "test_error",
+    *,
+    n_over_d: ArrayLike | None = None,
+    p_over_d: ArrayLike | None = None,
+    strength: ArrayLike | None = None,
+    p_over_n: ArrayLike | None = None,
+    simulations: Simulation | Iterable[Simulation] = (),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the separability threshold, and above it a field of `max_margin` in colour.
+
+    Parameters
+    ----------
+    model : IndependentFeatures or RandomFeatures
+    field : str
+        Such as "test_error", "margin" or "support_fraction".
+    n_over_d, p_over_d : array_like, optional
+        The grid, for random features. An axis is logarithmic if its grid is.
+    strength, p_over_n : array_like, optional
+        The grid, for independent features. A strength replaces that of a `Logistic` or `Probit`
+        link, and multiplies the argument of any other.
+    simulations : Simulation or list of Simulation
+        Where those of one column straddle the threshold, the point at which half are separable is
+        drawn, with its standard error. Otherwise each is a dot in the colour of its mean.
+    ax : Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> model = mm.RandomFeatures(mm.Logistic(strength=4), "tanh")
+    >>> mm.plot.phase_diagram(model, "margin").get_xlabel()
+    '$n/d$'
+    """
+    model, field = checked_model(model), one_of("field", field, _FIELDS)
+    runs = []
+    for run in as_simulations(simulations):
+        if not isinstance(run, Simulation) or type(run.model) is not type(model) or run.loss:
+            raise ValueError(f"simulations must be max-margin ones of {type(model).__name__}")
+        runs.append(run)
+    if isinstance(model, RandomFeatures):
+        if strength is not None or p_over_n is not None:
+            raise TypeError("for random features the grid is n_over_d and p_over_d")
+        mesh = _by_width(model, field, _grid("n_over_d", n_over_d), _grid("p_over_d", p_over_d))
+    else:
+        if n_over_d is not None or p_over_d is not None:
+            raise TypeError("for independent features the grid is strength and p_over_n")
+        strengths = _grid("strength", strength, "non-negative")
+        mesh = _by_strength(model, field, strengths, _grid("p_over_n", p_over_n))
+
+    ax = style.axes(ax)
+    ax.set(xlabel=style.axis_label(mesh.x_name), ylabel=style.axis_label(mesh.y_name))
+    style.set_scales(ax, style.scale_for(mesh.x_grid, 1), style.scale_for(mesh.y_grid, 1))
+    ax.set(xlim=mesh.x_grid[[0, -1]], ylim=mesh.y_grid[[0, -1]])
+    colors = _fill(ax, mesh, field)
+    _mark_inseparable(ax, mesh)
+    _overlay(ax, runs, mesh, field, colors)
+    if runs:
+        ax.legend(loc="lower right", framealpha=0.9, edgecolor="none")
+    return ax
+
+
+def _grid(name: str, values: ArrayLike | None, domain: Domain = "positive") -> Floats | None:
+    if values is None:
+        return None
+    grid = np.unique(real_array(name, values, domain))
+    if not 2 <= grid.size <= MAX_GRID:
+        raise ValueError(f"{name} must have 2 to {MAX_GRID:,} different values, got {grid.size:,}")
+    return grid
+
+
+def _by_width(model: RandomFeatures, field: str, x_grid: Floats | None, y: Floats | None) -> _Mesh:
+    x = x_grid = np.geomspace(0.3, 30, 90) if x_grid is None else x_grid
+    if y is None:
+        y = _around(model.threshold(n_over_d=x).to_dict()["p_over_d"], least_top=100)
+    # Where the threshold leaves the picture it may be vertical, and needs a column on each side.
+    leaves = model.threshold(p_over_d=y[-1]).to_dict()["n_over_d"]
+    x = np.union1d(x, np.clip(leaves * [1 / _INSIDE, _INSIDE], x[0], x[-1]))
+    threshold = model.threshold(n_over_d=x).to_dict()["p_over_d"]
+    rows = _from_threshold(y, threshold)
+    values = getattr(model.max_margin(p_over_d=rows, n_over_d=x), field)
+    return _Mesh("n_over_d", "p_over_d", x_grid, y, x, threshold, rows, values)
+
+
+def _by_strength(
+    model: IndependentFeatures, field: str, x: Floats | None, y: Floats | None
+) -> _Mesh:
+    if x is None:
+        natural = isinstance(model.link, Logistic | Probit)
+        x = np.linspace(0, 1, 41)[not natural :] ** 1.3
+        x *= max(10 / (model.rho or 1), 1.5 * _strength(model.link))
+    eigenvalues, shares, theta = model.levels
+    columns = [
+        IndependentFeatures(
+            _with_strength(model.link, at), eigenvalues, theta, shares, model.fit_intercept
+        )
+        for at in x.tolist()
+    ]
+    threshold = np.array([column.threshold().p_over_n for column in columns])
+    y = _around(threshold, least_top=10) if y is None else y
+    rows = _from_threshold(y, threshold)
+    solved = [column.max_margin(p_over_n=at) for column, at in zip(columns, rows.T, strict=True)]
+    values = np.column_stack([getattr(result, field) for result in solved])
+    return _Mesh("strength", "p_over_n", x, y, x, threshold, rows, values)
+
+
+def _strength(link: Link) -> float:
+    return abs(link.strength) if isinstance(link, Logistic | Probit) else 1.0
+
+
+def _with_strength(link: Link, strength: float) -> Link:
+    if isinstance(link, Logistic | Probit):
+        return replace(link, strength=strength)
+    return link.scaled(strength)
+
+
+def _around(threshold: Floats, least_top: float) -> Floats:
+    """A grid from somewhat below a threshold curve to well above it."""
+    known = threshold[(threshold > 0) & (threshold < np.inf)]
+    bottom, top = (known.min(), known.max()) if known.size else (0.1, 0)
+    return np.geomspace(bottom / 1.5, max(5 * top, least_top), 90)
+
+
+def _from_threshold(y: Floats, threshold: Floats) -> Floats:
+    return np.maximum(y[:, None], np.where(threshold < np.inf, _INSIDE * threshold, 0))
+
+
+def _fill(ax: Axes, mesh: _Mesh, field: str) -> QuadContourSet | None:
+    """Draw the field in colour, with labelled contours and a colour bar."""
+    seen = mesh.values[(mesh.y <= mesh.y_grid[-1]) & np.isfinite(mesh.values)]
+    seen = seen[seen > 0] if field == "margin" else seen
+    if not seen.size:
+        return None
+    low, high = seen.min(), seen.max()
+    flat = high - low <= 1e-9 * max(abs(low), abs(high), 1e-3)
+    if flat:
+        levels = low + np.array([-0.01, 0.01])
+    elif low > 0 and high > 10 * np.median(seen):  # even steps would leave one colour
+        low = max(low, np.quantile(seen, 0.1) / 3)
+        levels = np.asarray(ticker.LogLocator(subs=(1, 2, 5), numticks=99).tick_values(low, high))
+        levels = levels[(levels > low / 2.5) & (levels < 2.5 * high)]
+    else:
+        levels = np.asarray(ticker.MaxNLocator(12, steps=[1, 2, 2.5, 5]).tick_values(low, high))
+    x = np.broadcast_to(mesh.x, mesh.y.shape)
+    exists = mesh.threshold < np.inf
+    values = np.where(exists, np.clip(mesh.values, levels[0], levels[-1]), np.nan)
+    norm = BoundaryNorm(levels, 256)
+    colors = ax.contourf(x, mesh.y, values, levels, cmap=style.COLORMAP, norm=norm)
+    colors.set_edgecolor("face")  # no hairlines between the bands in a PDF
+    ax.figure.colorbar(
+        colors, ax=ax, label=style.axis_label(field), format="%.4g", ticks=levels
+    ).minorticks_off()
+    if not flat:
+        lines = ax.contour(
+            x, mesh.y, values, levels[1:-1], colors="white", linewidths=0.5, linestyles="-"
+        )
+        for text in ax.clabel(lines, fmt="%.4g", fontsize=8, colors="black"):
+            text.set(path_effects=_HALO, clip_on=True)
+    return colors
+
+
+def _mark_inseparable(ax: Axes, mesh: _Mesh) -> None:
+    bottom, top = mesh.y_grid[[0, -1]]
+    edge = np.clip(mesh.threshold, bottom / 2, 2 * top)
+    ax.fill_between(mesh.x, bottom / 2, edge, color="0.9", linewidth=0)
+    ax.plot(mesh.x, edge, color="black", linewidth=1.8, label="threshold")
+    # The words go at the region's centre of area, measured on the page.
+    on_page = (ax.transScale + ax.transLimits).transform(np.column_stack([mesh.x, edge]))
+    across, height = on_page[:, 0], np.clip(on_page[:, 1], 0, 1)
+    if (area := np.trapezoid(height, across)) > 0.03:
+        x, y = (np.trapezoid(height * arm, across) / area for arm in (across, height / 2))
+        ax.text(
+            x, y, "not separable", transform=ax.transAxes, ha="center", va="center", color="0.25"
+        )
+
+
+def _overlay(
+    ax: Axes, runs: list[Simulation], mesh: _Mesh, field: str, colors: QuadContourSet | None
+) -> None:
+    columns = defaultdict(list)
+    for run in sorted(runs, key=lambda run: getattr(run, mesh.y_name)):
+        columns[run.n_over_d or _strength(run.model.link)].append(run)
+    crossings, dots = [], []
+    for x, column in columns.items():
+        y = np.array([getattr(run, mesh.y_name) for run in column])
+        separable = [run.to_dict()["separable"] for run in column]
+        if crossing := _half_separable(y, separable):
+            crossings.append((x, *crossing))
+        else:
+            dots += [(x, at, run) for at, run in zip(y, column, strict=True)]
+    if crossings:
+        x, y, error = np.transpose(crossings)
+        look: dict[str, Any] = {**style.POINTS, "marker": "o", "color": style.COLORS[1]}
+        ax.errorbar(x, y, error, label="simulated threshold", **look)
+    for index, (x, y, run) in enumerate(dots):
+        color: Any = "0.9"
+        if colors is not None and run.estimate("separable")[0] >= 0.5:
+            color = colors.to_rgba(np.array(run.estimate(field)[0]))
+        name = None if index else "simulated"
+        ax.plot(x, y, "o", markerfacecolor=color, markeredgecolor="black", label=name)
+
+
+def _half_separable(y: Floats, separable: list[Floats]) -> tuple[float, float] | None:
+    """Interpolate to where half of the trials are separable; give that and its standard error."""
+    shares = np.array([trials.mean() for trials in separable])
+    above = int(np.argmax(shares > 0.5))
+    if above == 0:
+        return None
+    pair = slice(above - 1, above + 1)
+    (low, high), width = shares[pair], np.ptp(y[pair])
+    part = (0.5 - low) / (high - low)
+    # A share of 0 or 1 is still uncertain: count half a trial each way.
+    sizes = np.array([trials.size for trials in separable[pair]])
+    rates = (shares[pair] * sizes + 0.5) / (sizes + 1)
+    variance = np.square([1 - part, part]) @ (rates * (1 - rates) / sizes)
+    return y[above - 1] + part * width, np.sqrt(variance) * width / (high - low)

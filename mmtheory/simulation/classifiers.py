@@ -1,0 +1,207 @@
+"""Simulate a classification model at a finite size."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeAlias
+
+from numpy.typing import NDArray
+
+from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.numerics.checks import one_of, real_number, whole_number
+from mmtheory.numerics.records import Record
+from mmtheory.simulation.estimators import LOSSES, have_sklearn
+from mmtheory.simulation.experiment import Experiment
+from mmtheory.simulation.populations import IndependentEntries, Sampler
+from mmtheory.simulation.results import Trials
+from mmtheory.simulation.trials import Seed, require_memory, run_trials
+
+Model: TypeAlias = IndependentFeatures | RandomFeatures
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation(Trials):
+    """The result of `simulate`: its inputs, and arrays with an entry per trial.
+
+    A field that does not apply is None, and an entry that does not exist is NaN.
+
+    Attributes
+    ----------
+    model, n, p, d, loss, ridge, kappa
+        As given.
+    p_over_n, p_over_d, n_over_d : float
+    separable, margin, support_fraction : ndarray
+        Of the max-margin classifier, as in the theory's result.
+    exists, train_loss, train_error, norm : ndarray
+        Of the minimiser of `loss`.
+    test_error, pi1, pi2 : ndarray
+    intercept : ndarray
+        The mean score: the fitted intercept, plus what the mean of the features adds.
+    largest_coef, largest_dual : ndarray
+        The largest entries of the max-margin direction, of norm 1, and of the dual, of sum 1.
+    surrogate_loss : ndarray
+        At `kappa`.
+    """
+
+    inputs: ClassVar = ("p_over_d", "n_over_d", "p_over_n", "ridge", "kappa", "n")
+
+    model: Model = field(repr=False)
+    n: int
+    p: int
+    d: int | None
+    p_over_n: float
+    p_over_d: float | None
+    n_over_d: float | None
+    loss: str | None
+    ridge: float | None
+    kappa: float | None
+    separable: Bools | None = None
+    exists: Bools | None = None
+    margin: Floats | None = None
+    test_error: Floats | None = None
+    train_loss: Floats | None = None
+    train_error: Floats | None = None
+    norm: Floats | None = None
+    support_fraction: Floats | None = None
+    pi1: Floats | None = None
+    pi2: Floats | None = None
+    intercept: Floats | None = None
+    surrogate_loss: Floats | None = None
+    largest_coef: Floats | None = None
+    largest_dual: Floats | None = None
+
+    def theory(self) -> Record:
+        """Return the model's `max_margin` or `erm` result at the simulated ratios."""
+        if self.loss is None or self.ridge is None:
+            return self.model.max_margin(**self._ratios())
+        return self.model.erm(loss=self.loss, ridge=self.ridge, **self._ratios())
+
+    def _predicted(self) -> dict[str, NDArray[Any]]:
+        predicted = super()._predicted()
+        if self.kappa is not None:
+            at_kappa = self.model.fixed_point(kappa=self.kappa, **self._ratios())
+            predicted["surrogate_loss"] = at_kappa.to_dict()["surrogate_loss"]
+        return predicted
+
+    def _ratios(self) -> dict[str, Any]:
+        names = ("p_over_n",) if self.d is None else ("p_over_d", "n_over_d")
+        return {name: getattr(self, name) for name in names}
+
+
+def simulate(
+    model: Model,
+    n: int,
+    p: int,
+    d: int | None = None,
+    trials: int = 20,
+    features: str | Sampler | None = None,
+    loss: str | None = None,
+    ridge: float | None = None,
+    rng: Seed = None,
+    n_jobs: int = 1,
+    checkpoint: str | os.PathLike[str] | None = None,
+    *,
+    kappa: float | None = None,
+    test_size: int = 4000,
+) -> Simulation:
+    """Draw samples from a model, fit a classifier to each, and measure it.
+
+    Parameters
+    ----------
+    model : IndependentFeatures or RandomFeatures
+    n, p, d : int
+        The numbers of samples, of features and, for random features only, of inputs.
+    trials : int
+    features : str or callable, optional
+        By default the model's own. "gaussian" is the Gaussian equivalent. Independent features
+        also take "rademacher", "uniform", or ``features(rng, shape)`` giving independent entries
+        of mean 0 and variance 1.
+    loss : {"logistic", "hinge", "squared_hinge", "square"}, optional
+        Fit this loss with scikit-learn, instead of the exact max-margin classifier.
+    ridge : float, optional
+        With `loss`, as in the model's `erm`.
+    rng : int or Generator, optional
+        A seed gives the same result to the last bit, for any `n_jobs` and joblib backend.
+    n_jobs : int
+        The number of worker processes; -1 uses every core.
+    checkpoint : path, optional
+        A file that keeps finished trials, so that a run can be resumed or extended.
+    kappa : float, optional
+        Also compute the surrogate loss at this margin.
+    test_size : int
+        The fresh samples behind each test error. For Gaussian features it is exact instead.
+
+    Returns
+    -------
+    Simulation
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> model = mm.IndependentFeatures(mm.Logistic(strength=2))
+    >>> run = mm.simulate(model, n=200, p=200, trials=20, rng=0)
+    >>> print(f"{run.margin.mean():.1f} {run.theory().margin:.1f}")
+    0.6 0.6
+    >>> run.compare().quantity[:3].tolist()
+    ['separable', 'margin', 'test_error']
+    """
+    model, n, p = checked_model(model), whole_number("n", n, 2), whole_number("p", p)
+    loss, ridge, kappa = _checked_fit(loss, ridge, kappa)
+    test_size = whole_number("test_size", test_size)
+    if isinstance(model, RandomFeatures):
+        if d is None:
+            raise TypeError("random features need d, the number of inputs")
+        if features is not None and features != "gaussian":
+            raise ValueError(
+                f'for random features, features must be None or "gaussian", got {features!r}'
+            )
+        d = whole_number("d", d)
+    elif d is not None:
+        raise TypeError(f"d applies only to random features, got d={d!r}")
+    memory = _memory(n, p + (0 if kappa is None else n), d or 0, loss)
+    require_memory(memory)  # before anything of size p is made
+    entries = None
+    if isinstance(model, IndependentFeatures):
+        features = "gaussian" if features is None else features
+        entries = IndependentEntries.of_model(model, p, features)
+
+    experiment = Experiment(model, n, p, d, features, loss, ridge, kappa, test_size, entries)
+    measured = run_trials(
+        experiment,
+        trials,
+        rng=rng,
+        n_jobs=n_jobs,
+        memory=memory,
+        checkpoint=checkpoint,
+        experiment=None if checkpoint is None else experiment.identity(),
+    )
+    p_over_d, n_over_d = (None, None) if d is None else (p / d, n / d)
+    return Simulation(model, n, p, d, p / n, p_over_d, n_over_d, loss, ridge, kappa, **measured)
+
+
+def checked_model(model: object) -> Model:
+    """Return `model` if it is one."""
+    if not isinstance(model, IndependentFeatures | RandomFeatures):
+        raise TypeError(f"model must be an IndependentFeatures or a RandomFeatures, got {model!r}")
+    return model
+
+
+def _checked_fit(
+    loss: str | None, ridge: float | None, kappa: float | None
+) -> tuple[str | None, float | None, float | None]:
+    if loss is None and ridge is None:
+        return None, None, None if kappa is None else real_number("kappa", kappa, "non-negative")
+    if loss is None or ridge is None:
+        raise TypeError(f"loss and ridge go together, got loss={loss!r} and ridge={ridge!r}")
+    if kappa is not None:
+        raise TypeError("kappa applies to the max-margin classifier, so it cannot go with loss")
+    loss, ridge = one_of("loss", loss, LOSSES), real_number("ridge", ridge, "non-negative")
+    if not have_sklearn():
+        raise ImportError("simulating a loss needs scikit-learn: pip install 'mmtheory[sklearn]'")
+    return loss, ridge, None
+
+
+def _memory(n: int, p: int, d: int, loss: str | None) -> int:
+    """Estimate a trial's bytes: a few copies of the features, and of a Gram matrix."""
+    gram = n if loss == "hinge" else min(n, p)
+    return 8 * (6 * n * p + 4 * gram**2 + 2 * d * (n + p))

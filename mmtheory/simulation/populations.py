@@ -1,0 +1,185 @@
+"""The two models at a finite size: draw features, and measure a classifier. No theory is solved."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.laws import Link
+from mmtheory.numerics.arrays import Floats, chunks
+from mmtheory.numerics.checks import one_of, real_array
+from mmtheory.numerics.quadrature import DOUBLE, panel_rule
+
+Sampler: TypeAlias = Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
+
+ENTRIES: dict[str, Sampler] = {
+    "gaussian": lambda rng, shape: rng.standard_normal(shape),
+    "rademacher": lambda rng, shape: 2.0 * rng.integers(2, size=shape, dtype=bool) - 1,
+    "uniform": lambda rng, shape: rng.uniform(-math.sqrt(3), math.sqrt(3), shape),
+}
+
+
+class Overlaps(NamedTuple):
+    """The law of a score ``x @ coef`` for Gaussian features; G is the teacher's field."""
+
+    mean: float
+    slope: float  # its covariance with G
+    pi1: float
+    pi2: float  # its variance
+
+
+class Population(ABC):
+    """A law of features and labels; `link` gives P(y = +1 | G)."""
+
+    link: Link
+    gaussian: bool
+
+    @abstractmethod
+    def features(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """Draw n rows of features, and the field G of each."""
+
+    @abstractmethod
+    def overlaps(self, coef: Floats) -> Overlaps:
+        """Measure a classifier against the covariance and the teacher."""
+
+    def sample(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """Draw n rows of features, and their labels of -1 and +1."""
+        X, field = self.features(rng, n)
+        return X, np.where(rng.random(n) < self.link(field), 1.0, -1.0)
+
+    def sampled_error(
+        self, coef: Floats, intercept: float, rng: np.random.Generator, size: int
+    ) -> float:
+        """Average the probability of the wrong label over fresh samples."""
+        total = 0.0
+        for rows in chunks(size, coef.size, 1 << 18):
+            X, field = self.features(rng, len(range(size)[rows]))
+            total += np.sum(0.5 + np.sign(X @ coef + intercept) * (0.5 - self.link(field)))
+        return total / size
+
+    def gaussian_error(self, overlaps: Overlaps, intercept: float) -> float:
+        """Integrate the probability of the wrong label, for Gaussian features."""
+        slope, shift = overlaps.slope, overlaps.mean + intercept
+        noise = math.sqrt(max(overlaps.pi2 - slope**2, 1e-30 * overlaps.pi2, 1e-200))
+        boundary: ArrayLike = (noise * np.arange(-9, 10, 3) - shift) / slope if slope else []
+        edges = np.concatenate([np.arange(-10, 11, 2), self.link.edges(DOUBLE), boundary])
+        g, weights = panel_rule(np.unique(np.clip(edges, -10, 10)))
+        score = (slope * g + shift) / noise
+        wrong = sum(self.link.probability(y, g) * ndtr(-y * score) for y in (1, -1))
+        return float(np.average(wrong, weights=weights * np.exp(-g * g / 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class IndependentEntries(Population):
+    """Independent entries in the eigenbasis of the covariance."""
+
+    link: Link
+    gaussian: bool
+    entries: Sampler
+    scales: Floats  # the features' standard deviations
+    teacher: Floats  # G = entries @ teacher
+    rho: float
+
+    @classmethod
+    def of_model(cls, model: IndependentFeatures, p: int, features: str | Sampler) -> Self:
+        """Share p features among the model's levels, and each level's signal among its features."""
+        if callable(features):
+            entries = _checked(features)
+        else:
+            entries = ENTRIES[one_of("features", features, ENTRIES)]
+        order = np.argsort(model.levels.eigenvalues, kind="stable")
+        eigenvalues, theta = model.levels.eigenvalues[order], model.levels.theta[order]
+        ends = np.rint(p * np.cumsum(model.levels.shares[order])).astype(int)
+        counts = np.diff(ends, prepend=0)
+        level = np.repeat(np.arange(counts.size), counts)
+        # A level too thin for a feature of its own, as when p is below the length of a list of
+        # eigenvalues, passes its signal to the one whose eigenvalue is nearest.
+        held = np.flatnonzero(counts)
+        middles = np.sqrt(eigenvalues[held[:-1]]) * np.sqrt(eigenvalues[held[1:]])
+        heir = np.where(counts, np.arange(counts.size), held[np.searchsorted(middles, eigenvalues)])
+        signal = eigenvalues * (theta / (model.rho or 1)) ** 2
+        astray = np.abs(eigenvalues[heir] - eigenvalues) > eigenvalues / 2
+        if signal[astray].sum() > 0.05:
+            raise ValueError(
+                f"p={p} is too small for this covariance: it leaves no feature for the eigenvalue "
+                f"{eigenvalues[np.argmax(signal * astray)]:.6g}, which carries signal"
+            )
+        teacher = np.copysign(
+            np.sqrt(np.bincount(heir, signal)[level] / counts[level]), theta[level]
+        )
+        link, gaussian = model.link.scaled(model.rho), entries is ENTRIES["gaussian"]
+        return cls(link, gaussian, entries, np.sqrt(eigenvalues[level]), teacher, model.rho)
+
+    def features(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """Draw n rows of features, and the field G of each."""
+        entries = np.asarray(self.entries(rng, (n, self.scales.size)), dtype=float)
+        return entries * self.scales, entries @ self.teacher
+
+    def overlaps(self, coef: Floats) -> Overlaps:
+        """Measure a classifier against the covariance and the teacher."""
+        white = self.scales * coef
+        slope = float(white @ self.teacher)
+        return Overlaps(0.0, slope, self.rho * slope, float(white @ white))
+
+
+class RandomLayer(Population):
+    """One draw of the weights W. The teacher is the first input: the law of W has no direction."""
+
+    def __init__(
+        self, rng: np.random.Generator, model: RandomFeatures, p: int, d: int, gaussian: bool
+    ) -> None:
+        self.link, self.activation, self.gaussian = model.link, model.activation, gaussian
+        self.mean = 0.0 if model.center else self.activation.mu0
+        self.weights = rng.standard_normal((p, d))
+        self.weights /= np.linalg.norm(self.weights, axis=1, keepdims=True)
+
+    def features(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+        """Draw n rows of features, and the field G of each."""
+        inputs = rng.standard_normal((n, self.weights.shape[1]))
+        X, activation = inputs @ self.weights.T, self.activation
+        if self.gaussian:  # (18) of Montanari, Ruan, Saeed and Sohn
+            X = self.mean + activation.mu1 * X + activation.mu2 * rng.standard_normal(X.shape)
+        else:
+            X = activation(X) + (self.mean - activation.mu0)
+        return X, inputs[:, 0]
+
+    def overlaps(self, coef: Floats) -> Overlaps:
+        """Measure a classifier against the covariance (20) and the teacher (21)."""
+        W, mu1, mu2 = self.weights, self.activation.mu1, self.activation.mu2
+        p, d = W.shape
+        linear = mu1 * (coef @ W)
+        covariance = mu1**2 * (W.T @ W if d < p else W @ W.T) + mu2**2 * np.eye(min(p, d))
+        if d < p:
+            teacher = W @ np.linalg.solve(covariance, np.eye(d, 1)[:, 0])
+        else:
+            teacher = np.linalg.solve(covariance, W[:, 0])
+        pi1 = linear[0] / (abs(mu1) * np.linalg.norm(teacher)) if mu1 else 0.0
+        pi2 = linear @ linear + mu2**2 * (coef @ coef)
+        return Overlaps(self.mean * float(coef.sum()), float(linear[0]), float(pi1), float(pi2))
+
+
+def _checked(sampler: Sampler) -> Sampler:
+    """Refuse a sampler whose entries are plainly not of mean 0 and variance 1."""
+    shape, call = (500, 400), "features(rng, shape)"
+    try:
+        entries = sampler(np.random.default_rng(0), shape)
+    except TypeError as error:
+        raise TypeError(f"a sampler is called as {call}, which failed: {error}") from error
+    entries = real_array(call, entries)
+    if entries.shape != shape:
+        raise ValueError(f"{call} must return that shape, got {entries.shape} for {shape}")
+    if not np.array_equal(entries, sampler(np.random.default_rng(0), shape)):
+        raise ValueError(f"{call} must draw from rng alone, or no run could be repeated")
+    squares = entries**2  # heavy tails make the variance uncertain
+    if abs(entries.mean()) > 0.02 or abs(squares.mean() - 1) > 0.02 + min(squares.std() / 75, 0.3):
+        raise ValueError(
+            f"{call} must give entries of mean 0 and variance 1, got mean {entries.mean():.3g} "
+            f"and variance {entries.var():.3g}; the model's covariance scales them"
+        )
+    return sampler

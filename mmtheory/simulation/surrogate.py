@@ -1,0 +1,66 @@
+"""The surrogate loss, equation (40) of Montanari, Ruan, Saeed and Sohn, on one sample."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.finite.max_margin import fit_signs
+from mmtheory.finite.sample import labelled_sample
+from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.bracket import increasing_root
+from mmtheory.numerics.checks import flag, real_number
+from mmtheory.numerics.errors import require_converged
+
+_GAP = 1e-9
+
+
+def surrogate_loss(X: ArrayLike, y: ArrayLike, kappa: float, fit_intercept: bool = True) -> float:
+    """Minimise the mean of ``max(kappa - y * (X @ theta + b), 0)**2`` over ``|theta| <= 1``.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+    y : array_like of shape (n,)
+        Any two values. The larger in sorted order is the class +1.
+    kappa : float
+        The margin asked for. The loss is 0 up to the sample's maximum margin, and positive beyond.
+    fit_intercept : bool
+        Whether b is free, or 0.
+
+    Returns
+    -------
+    float
+        Within ``1e-9 * kappa**2`` of the minimum.
+
+    Examples
+    --------
+    >>> from mmtheory.simulation import surrogate_loss
+    >>> [round(surrogate_loss([[-1], [1]], [0, 1], kappa), 6) for kappa in (0.5, 1, 3)]
+    [0.0, 0.0, 4.0]
+    """
+    kappa = real_number("kappa", kappa, "non-negative")
+    return surrogate_of_signs(*labelled_sample(X, y), kappa, flag("fit_intercept", fit_intercept))
+
+
+def surrogate_of_signs(X: Floats, signs: Floats, kappa: float, fit_intercept: bool) -> float:
+    """Compute `surrogate_loss` for checked features, and labels of -1 and +1."""
+    if kappa <= fit_signs(X, signs, fit_intercept).margin:
+        return 0.0
+    n, p = X.shape
+    best = [0.0]
+
+    def shortfall(log_multiplier: Floats, _: Indices) -> tuple[Floats, None]:
+        # With a multiplier m on |theta|^2, the problem is a hard-margin one in which each row has
+        # a slack feature of its own. Its value is below the minimum by at most m |1 - |theta|^2|.
+        multiplier = math.exp(log_multiplier[0])
+        slack = math.sqrt(n * multiplier) * np.eye(n)
+        fit = fit_signs(np.hstack([X / kappa, slack]), signs, fit_intercept)
+        best.append(multiplier * (fit.margin_upper**-2 - 1))
+        norm = float(np.linalg.norm(fit.coef[:p])) / fit.margin_upper
+        found = multiplier * abs(1 - norm**2) <= _GAP
+        return np.array([0.0 if found else -math.log(max(norm, 1e-9))]), None
+
+    _, converged = increasing_root(shortfall, np.array([-3.0]), lower=math.log(_GAP) - 1, upper=0)
+    require_converged(converged, "surrogate_loss", {"kappa": np.array([kappa])})
+    return kappa**2 * max(best)
