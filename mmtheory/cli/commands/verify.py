@@ -1,0 +1,45 @@
+"""``mmtheory verify``."""
+
+import secrets
+
+import click
+from click.core import ParameterSource
+
+import mmtheory as mm
+from mmtheory.cli.models import model_options
+from mmtheory.cli.options import format_option, seed_option
+from mmtheory.cli.output import print_columns
+
+
+@click.command("verify")
+@model_options
+@click.option("--full", is_flag=True, help="Add larger sizes, and check that the gap shrinks.")
+@seed_option
+@click.option(
+    "--jobs", "--n-jobs", "n_jobs", default=-1, show_default=True, help="-1 uses every core."
+)
+@format_option
+def command(
+    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    full: bool,
+    seed: int | None,
+    n_jobs: int,
+    output_format: str,
+) -> None:
+    """Check the theory against known values and simulation.
+
+    With any option of a model, that model is checked instead of the standard ones. The exit
+    status is 1 if a check fails.
+    """
+    context = click.get_current_context()
+    of_model = set(context.params) - {"full", "seed", "n_jobs", "output_format"}
+    given = any(context.get_parameter_source(name) != ParameterSource.DEFAULT for name in of_model)
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    report = mm.verify(model if given else None, full, seed, n_jobs=n_jobs)
+    if output_format == "table":
+        click.echo(report)
+    else:
+        print_columns(report.to_dict(), output_format)
+    if not report.passed:
+        failed = "; ".join(f"{row.case}: {row.quantity}" for row in report if not row.passed)
+        raise click.ClickException(f"with --seed {seed}, these checks failed: {failed}")

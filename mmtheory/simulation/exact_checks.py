@@ -1,0 +1,112 @@
+"""Checks that draw nothing: known values, and the residuals of system (212)."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.special import ndtr
+
+from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.laws import Activation, Link, Logistic, MarchenkoPastur, Probit, Sign
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.quadrature import DOUBLE, panel_rule
+from mmtheory.numerics.special import normal_pdf
+from mmtheory.simulation.classifiers import Model
+from mmtheory.simulation.report import Check
+
+Sum: TypeAlias = Callable[[Callable[[Floats], Floats]], float]
+
+ROUNDING = 1e-10
+
+
+def known_values() -> Iterator[Check]:
+    """Compare with closed forms, and with a value solved in 22 digits."""
+    random = IndependentFeatures(Logistic(0))
+    # Gardner: random labels have margin 1 at p/n = E (1 - Z)_+^2.
+    gardner = random.max_margin(p_over_n=2 * ndtr(1) + math.exp(-0.5) / math.sqrt(2 * math.pi))
+    least_squares = random.erm(loss="square", ridge=0, p_over_n=0.25)
+    noiseless = IndependentFeatures(Sign()).max_margin(p_over_n=0.02)
+    rows: list[tuple[str, str, Any, float]] = [
+        ("random labels (Cover)", "threshold", random.threshold().p_over_n, 0.5),
+        ("random labels (Gardner)", "margin", gardner.margin, 1),
+        ("random labels (Gardner)", "support_fraction", gardner.support_fraction, ndtr(1)),
+        ("random labels, least squares", "train_loss", least_squares.train_loss, 0.75),
+        ("noiseless labels", "margin", noiseless.margin, 0.02008460581449),
+        ("noiseless labels", "test_error", noiseless.test_error, 0.01000260786424),
+        ("probit link", "bayes_error", IndependentFeatures(Probit(3**0.5)).bayes_error(), 1 / 6),
+        ("relu", "mu2", Activation("relu").mu2, math.sqrt(1 / 4 - 1 / (2 * math.pi))),
+        ("Marchenko-Pastur", "cdf", MarchenkoPastur(1).cdf(1), 1 / 3 + 3**0.5 / (2 * math.pi)),
+    ]
+    for case, quantity, theory, known in rows:
+        yield Check(case, quantity, float(theory), float(known), allowance=ROUNDING)
+
+
+def residual(case: str, model: Model, **ratios: Any) -> Check:
+    """Put the max-margin result into (212)-(213) as printed, with the solver's integrals unused."""
+    result = model.max_margin(**ratios).to_dict()
+    names = ("p_over_n", "margin", "c1", "c2", "s", "intercept")
+    gamma, kappa, c1, c2, s, intercept = (float(result[name][0]) for name in names)
+    mean, signal = _spectral_sums(model, ratios)
+    seen = signal(np.ones_like)  # C^2, the share of the teacher's field that the features hold
+
+    # F is the root mean square of R = (kappa - Y score)_+, and F_1, F_2 its slopes in c1, c2.
+    link = field_link(model)
+    slope, noise = c1 * math.sqrt(seen), math.sqrt(c2**2 + c1**2 * max(1 - seen, 0))
+    bends = np.add.outer([-kappa, kappa], noise * np.arange(-10, 11, 2)).ravel() - intercept
+    edges = [np.arange(-13, 14), link.edges(DOUBLE), bends / (slope or 1)]
+    g, weights = panel_rule(np.unique(np.clip(np.concatenate(edges), -13, 13)))
+    y = np.array([[1], [-1]])
+    mass = weights * normal_pdf(g) * np.array([link.probability(1, g), link.probability(-1, g)])
+    a = (kappa - y * (slope * g + intercept)) / noise
+    active, shortfall = ndtr(a), noise * (a * ndtr(a) + normal_pdf(a))
+    F = math.sqrt(np.sum(mass * noise * (a * shortfall + noise * active)))
+    F_2 = c2 * np.sum(mass * active) / F
+    F_1 = (
+        c1 * (1 - seen) * np.sum(mass * active) - math.sqrt(seen) * np.sum(mass * y * g * shortfall)
+    ) / F
+    B = F_1 - c1 * F_2 / c2
+
+    def over_q(x: Floats) -> Floats:  # 1 / Q, in a form that is 0 at an eigenvalue of 0
+        return np.asarray(np.sqrt(x) / (F_2 * x / c2 + s * math.sqrt(gamma)))
+
+    def norm(power: int) -> float:
+        def term(x: Floats) -> Floats:
+            return x**power * over_q(x) ** 2
+
+        return float(gamma * mean(term) + B**2 * signal(term) / (seen or 1))
+
+    size = math.hypot(c1, c2)
+    residuals = [
+        (c1 + B * signal(lambda x: np.sqrt(x) * over_q(x)) / (seen or 1)) / size,
+        norm(1) / size**2 - 1,
+        norm(0) - 1,
+        (F - c1 * F_1 - c2 * F_2 - s * math.sqrt(gamma)) / F,
+        np.sum(mass * y * shortfall) / F if model.has_intercept else intercept,
+    ]
+    return Check(
+        case, "residual of (212)", 0.0, float(np.abs(residuals).max()), allowance=10 * ROUNDING
+    )
+
+
+def field_link(model: Model) -> Link:
+    """Return the link as a function of a standard normal teacher field."""
+    return model.link.scaled(model.rho) if isinstance(model, IndependentFeatures) else model.link
+
+
+def _spectral_sums(model: Model, ratios: dict[str, float]) -> tuple[Sum, Sum]:
+    """Return the mean of a function of the eigenvalue, and its sum under the signal weights."""
+    if isinstance(model, RandomFeatures):
+        law = MarchenkoPastur(ratios["p_over_d"])
+        linear, nonlinear = model.activation.mu1**2, model.activation.mu2**2
+
+        def weight(m: Floats) -> Floats:
+            return law.ratio * linear * m / np.maximum(linear * m + nonlinear, 1e-300)
+
+        return (
+            lambda f: law.expect(lambda m: f(linear * m + nonlinear)),
+            lambda f: law.expect(lambda m: weight(m) * f(linear * m + nonlinear)),
+        )
+    eigenvalues, shares, theta = model.levels
+    weights = eigenvalues * (theta / (model.rho or 1)) ** 2
+    return lambda f: float(shares @ f(eigenvalues)), lambda f: float(weights @ f(eigenvalues))

@@ -1,0 +1,150 @@
+"""Checks of the classification theory against simulation. docs/verify.md gives the tolerances."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.laws import Link
+from mmtheory.numerics.quadrature import DOUBLE, panel_rule
+from mmtheory.numerics.special import normal_pdf
+from mmtheory.simulation.classifiers import Model, Simulation, simulate
+from mmtheory.simulation.exact_checks import ROUNDING, field_link
+from mmtheory.simulation.report import Check
+
+MAX_MARGIN = ("margin", "test_error", "support_fraction", "pi1", "pi2")
+
+_BIAS = 4  # a mean may be off by this share of its scale, over the problem's effective size
+_STRAYS = 0.05  # the share of samples that may fall on the wrong side of the threshold
+_SIDE_TRIALS = 40
+_RAREST = 1e-3
+_MOST_LEVELS = 6000
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model and its features, at `scale` times n = 300, p = 600 and d = 200."""
+
+    name: str
+    model: Model
+    features: str | None = None
+    trials: int = 80
+    scale: float = 1
+
+    @cached_property
+    def n(self) -> int:
+        """The number of samples: more if a class is rare."""
+        return round(self.scale * max(300, 6 / self._minority))
+
+    @cached_property
+    def d(self) -> int | None:
+        """The number of inputs."""
+        return round(200 * self.scale) if isinstance(self.model, RandomFeatures) else None
+
+    @cached_property
+    def p(self) -> int:
+        """The number of features: well above the threshold, with a whole number in each level."""
+        least = max(600 * self.scale, 3 * self._critical_p)
+        if isinstance(self.model, RandomFeatures):
+            return round(least)
+        unit = round(min(1 / self.model.levels.shares.min(), _MOST_LEVELS))
+        return unit * math.ceil(least / unit)
+
+    @property
+    def ratios(self) -> dict[str, Any]:
+        """The arguments of the theory at this size."""
+        if self.d is None:
+            return {"p_over_n": self.p / self.n}
+        return {"p_over_d": self.p / self.d, "n_over_d": self.n / self.d}
+
+    def run(self, rng: np.random.Generator, n_jobs: int, **fit: Any) -> Simulation:
+        """Simulate the case."""
+        sizes = self.n, self.p, self.d, self.trials
+        return simulate(
+            self.model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=1000, **fit
+        )
+
+    def means(self, run: Simulation, quantities: Iterable[str] = MAX_MARGIN) -> Iterator[Check]:
+        """Compare the means of a run with the theory."""
+        theory = run.theory()
+        for quantity in quantities:
+            value = float(getattr(theory, quantity))
+            is_share = quantity in ("test_error", "support_fraction")
+            scale = math.sqrt(abs(value * (1 - value))) if is_share else abs(value)
+            allowance = _BIAS * scale / self._effective_size + ROUNDING
+            yield Check(self.name, quantity, value, *run.estimate(quantity), allowance, self.n)
+
+    def sides(self, rng: np.random.Generator, n_jobs: int) -> Iterator[Check]:
+        """Check that samples are separable a little above the threshold, and not a little below."""
+        isotropic = IndependentFeatures(
+            field_link(self.model), fit_intercept=self.model.has_intercept
+        )
+        chance = isotropic.separable_probability(n=self.n, p=np.arange(1, self.n + 1))
+        step = max(1.5 * math.sqrt(self.n), np.sum((chance > 0.01) & (chance < 0.99)) / 2)
+        model, critical = self.model, self._critical_p
+        if isinstance(model, IndependentFeatures):  # only the rank of the covariance matters
+            critical *= float(model.levels.shares @ (model.levels.eigenvalues > 0))
+            model = isotropic
+        error = math.sqrt(_STRAYS * (1 - _STRAYS) / _SIDE_TRIALS)
+        for side, p in (
+            ("below", math.floor(critical - step)),
+            ("above", math.ceil(critical + step)),
+        ):
+            if p >= 1:
+                sizes = self.n, p, self.d, _SIDE_TRIALS
+                run = simulate(model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=1)
+                share = run.estimate("separable")[0]
+                quantity = f"separable {side} threshold"
+                yield Check(
+                    self.name, quantity, float(side == "above"), share, error, _STRAYS, self.n
+                )
+
+    @cached_property
+    def _critical_p(self) -> float:
+        if isinstance(self.model, IndependentFeatures):
+            return self.n * float(self.model.threshold().p_over_n)
+        return self.n * float(self.model.threshold(n_over_d=self.n / (self.d or 1)).p_over_n)
+
+    @cached_property
+    def _minority(self) -> float:
+        """The share of the rarer label; without an intercept, the labels' balance is no matter."""
+        share = _rarer_share(field_link(self.model)) if self.model.has_intercept else 0.5
+        if share < _RAREST:
+            raise ValueError(
+                f"verify needs each label to have a probability of at least {_RAREST}, "
+                f"but one has {share:.2g}; use simulate with a large n"
+            )
+        return share
+
+    @cached_property
+    def _effective_size(self) -> float:
+        """The least of the counts that the theory takes to be infinite."""
+        size = min(2 * self._minority * self.n, self.d or math.inf)
+        if isinstance(self.model, RandomFeatures) and self.features is None and self.d:
+            # The inputs' squared norm varies by sqrt(2/d), and the features' by `growth` times it.
+            activation = self.model.activation
+            g, weights = panel_rule(activation.edges)
+            energy = weights * normal_pdf(g) * (activation(g) - activation.mu0) ** 2
+            growth = np.average(g * g - 1, weights=energy) / 2
+            size = min(size, self.d / max(growth**2, 1))
+        return size
+
+
+def shrinking(case: str, runs: Iterable[Simulation]) -> Iterator[Check]:
+    """Check that each run's margins are nearer the theory than those of the smaller run before."""
+    gaps = []
+    for run in runs:
+        relative = run.to_dict()["margin"] / run.theory().to_dict()["margin"] - 1
+        gaps.append((run.n, math.sqrt(np.nanmean(relative**2))))
+    for (_, before), (n, gap) in pairwise(gaps):
+        yield Check(case, "rms relative gap in margin", 0.0, gap, allowance=before, n=n)
+
+
+def _rarer_share(link: Link) -> float:
+    g, weights = panel_rule(np.union1d(np.arange(-10, 11), np.clip(link.edges(DOUBLE), -10, 10)))
+    return min(float(weights * normal_pdf(g) @ link.probability(y, g)) for y in (1, -1))

@@ -1,0 +1,124 @@
+"""The whole verification: which models, at which sizes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.laws import Logistic, Sign
+from mmtheory.numerics.checks import flag
+from mmtheory.simulation.classifiers import Model, checked_model
+from mmtheory.simulation.estimators import LOSSES, have_sklearn
+from mmtheory.simulation.exact_checks import known_values, residual
+from mmtheory.simulation.populations import IndependentEntries
+from mmtheory.simulation.report import Check, Verification
+from mmtheory.simulation.sampled_checks import Case, shrinking
+from mmtheory.simulation.trials import Seed, generator
+
+_RIDGE = 0.3  # times the features' mean variance
+
+
+def verify(
+    model: Model | None = None, full: bool = False, rng: Seed = None, *, n_jobs: int = 1
+) -> Verification:
+    """Check the theory against known values, its own equations, and simulation.
+
+    Parameters
+    ----------
+    model : IndependentFeatures or RandomFeatures, optional
+        Check this model, instead of the standard ones and kernel regression.
+    full : bool
+        Also simulate at a quarter of the size and at four times it, and check that the gap
+        shrinks. This takes minutes.
+    rng : int or Generator, optional
+    n_jobs : int
+        The number of worker processes; -1 uses every core. It does not change the result.
+
+    Returns
+    -------
+    Verification
+        ``passed``, and ``rows`` with a `Check` each. It prints as a table.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> report = mm.verify(mm.IndependentFeatures(mm.Probit(2)), rng=0)
+    >>> report.passed, report.rows[1].quantity
+    (True, 'margin')
+    """
+    full, rng = flag("full", full), generator(rng)
+    cases = standard_cases() if model is None else own_cases(checked_model(model))
+    rows = list(known_values()) if model is None else []
+    for case in cases:
+        rows += max_margin_checks(case, rng, n_jobs, full)
+    if have_sklearn():
+        rows += loss_checks(cases[0], rng, n_jobs)
+    return Verification(tuple(rows))
+
+
+def standard_cases() -> list[Case]:
+    """Return both models, with Gaussian features and others."""
+    two_levels = IndependentFeatures(Logistic(2, 1), [4, 0.5], [0.6, 0.8], [1, 3], True)
+    tanh = RandomFeatures(Logistic(4), "tanh")
+    return [
+        Case("two levels, rademacher", two_levels, "rademacher"),
+        Case("isotropic, gaussian", IndependentFeatures(Logistic(2)), trials=120),
+        Case("flipped signs, uniform", IndependentFeatures(Sign(flip=0.1)), "uniform"),
+        Case("tanh, gaussian", tanh, "gaussian"),
+        Case("tanh", tanh),
+        Case("relu, unbalanced", RandomFeatures(Logistic(4, 3), "relu")),
+    ]
+
+
+def own_cases(model: Model) -> list[Case]:
+    """Return a user's model with Gaussian features and, where universality applies, others."""
+    case = Case("gaussian", model, "gaussian", trials=120)
+    if isinstance(model, IndependentFeatures):
+        teacher = IndependentEntries.of_model(model, case.p, "gaussian").teacher
+        is_spread = np.sum(teacher**4) < 0.05  # as over 20 features
+        return [case, replace(case, name="uniform", features="uniform")][: 1 + is_spread]
+    note = ""
+    if model.has_intercept and not model.fit_intercept:
+        # An intercept b made from the features' mean costs b^2 / (mu0^2 p) of the squared norm.
+        intercept = model.max_margin(**case.ratios).intercept
+        if intercept**2 > 0.01 * model.activation.mu0**2 * case.p:
+            case, note = (
+                replace(case, model=replace(model, fit_intercept=True)),
+                ", intercept fitted",
+            )
+    return [
+        replace(case, name=f"gaussian{note}"),
+        replace(case, name=f"own features{note}", features=None),
+    ]
+
+
+def max_margin_checks(
+    case: Case, rng: np.random.Generator, n_jobs: int = 1, full: bool = False
+) -> Iterator[Check]:
+    """Check one case's equations, its means, and both sides of its threshold."""
+    yield residual(case.name, case.model, **case.ratios)
+    run = case.run(rng, n_jobs)
+    yield from case.means(run)
+    yield from case.sides(rng, n_jobs)
+    if full:
+        small, large = (
+            replace(case, scale=case.scale / 4),
+            replace(case, scale=4 * case.scale, trials=40),
+        )
+        runs = [small.run(rng, n_jobs), run, large.run(rng, n_jobs)]
+        yield from large.means(runs[-1])
+        yield from large.sides(rng, n_jobs)
+        yield from shrinking(case.name, runs)
+
+
+def loss_checks(case: Case, rng: np.random.Generator, n_jobs: int = 1) -> Iterator[Check]:
+    """Check each loss against scikit-learn, at half of a case's size."""
+    if isinstance(model := case.model, RandomFeatures):
+        variance = model.activation.mu1**2 + model.activation.mu2**2
+    else:
+        variance = float(model.levels.shares @ model.levels.eigenvalues)
+    for loss in LOSSES:
+        half = replace(case, name=f"{loss} loss", scale=case.scale / 2, trials=40)
+        run = half.run(rng, n_jobs, loss=loss, ridge=_RIDGE * variance)
+        yield from half.means(run, ("test_error", "norm", "pi1"))
