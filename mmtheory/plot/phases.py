@@ -6,9 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import patheffects, ticker
 from matplotlib.axes import Axes
-from matplotlib.colors import BoundaryNorm
 from matplotlib.contour import QuadContourSet
 from numpy.typing import ArrayLike
 
@@ -17,7 +15,7 @@ from mmtheory.classification.results import MaxMargin
 from mmtheory.laws import Link, Logistic, Probit
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import Domain, one_of, real_array
-from mmtheory.plot import style
+from mmtheory.plot import contours, style
 from mmtheory.plot.curves import as_simulations
 from mmtheory.simulation.classifiers import Model, Simulation, checked_model
 
@@ -25,7 +23,6 @@ MAX_GRID = 2000  # points along one axis
 
 _FIELDS = [f.name for f in fields(MaxMargin) if f.name not in (*MaxMargin.inputs, "separable")]
 _INSIDE = 1 + 1e-4  # how near the threshold the colours reach
-_HALO = [patheffects.withStroke(linewidth=2, foreground="white")]
 
 
 class _Mesh(NamedTuple):
@@ -101,9 +98,7 @@ def phase_diagram(
     ax.set(xlabel=style.axis_label(mesh.x_name), ylabel=style.axis_label(mesh.y_name))
     style.set_scales(ax, style.scale_for(mesh.x_grid, 1), style.scale_for(mesh.y_grid, 1))
     ax.set(xlim=mesh.x_grid[[0, -1]], ylim=mesh.y_grid[[0, -1]])
-    colors = _fill(ax, mesh, field)
-    _mark_inseparable(ax, mesh)
-    _overlay(ax, runs, mesh, field, colors)
+    _overlay(ax, runs, mesh, field, _paint(ax, mesh, field))
     if runs:
         ax.legend(loc="lower right", framealpha=0.9, edgecolor="none")
     return ax
@@ -127,7 +122,8 @@ def _by_width(model: RandomFeatures, field: str, x_grid: Floats | None, y: Float
     x = np.union1d(x, np.clip(leaves * [1 / _INSIDE, _INSIDE], x[0], x[-1]))
     threshold = model.threshold(n_over_d=x).to_dict()["p_over_d"]
     rows = _from_threshold(y, threshold)
-    values = getattr(model.max_margin(p_over_d=rows, n_over_d=x), field)
+    result = model.max_margin(p_over_d=rows, n_over_d=x)
+    values = np.where(result.separable, getattr(result, field), np.nan)
     return _Mesh("n_over_d", "p_over_d", x_grid, y, x, threshold, rows, values)
 
 
@@ -174,53 +170,25 @@ def _from_threshold(y: Floats, threshold: Floats) -> Floats:
     return np.maximum(y[:, None], np.where(threshold < np.inf, _INSIDE * threshold, 0))
 
 
-def _fill(ax: Axes, mesh: _Mesh, field: str) -> QuadContourSet | None:
-    """Draw the field in colour, with labelled contours and a colour bar."""
-    seen = mesh.values[(mesh.y <= mesh.y_grid[-1]) & np.isfinite(mesh.values)]
-    seen = seen[seen > 0] if field == "margin" else seen
-    if not seen.size:
-        return None
-    low, high = seen.min(), seen.max()
-    flat = high - low <= 1e-9 * max(abs(low), abs(high), 1e-3)
-    if flat:
-        levels = low + np.array([-0.01, 0.01])
-    elif low > 0 and high > 10 * np.median(seen):  # even steps would leave one colour
-        low = max(low, np.quantile(seen, 0.1) / 3)
-        levels = np.asarray(ticker.LogLocator(subs=(1, 2, 5), numticks=99).tick_values(low, high))
-        levels = levels[(levels > low / 2.5) & (levels < 2.5 * high)]
-    else:
-        levels = np.asarray(ticker.MaxNLocator(12, steps=[1, 2, 2.5, 5]).tick_values(low, high))
-    x = np.broadcast_to(mesh.x, mesh.y.shape)
-    exists = mesh.threshold < np.inf
-    values = np.where(exists, np.clip(mesh.values, levels[0], levels[-1]), np.nan)
-    norm = BoundaryNorm(levels, 256)
-    colors = ax.contourf(x, mesh.y, values, levels, cmap=style.COLORMAP, norm=norm)
-    colors.set_edgecolor("face")  # no hairlines between the bands in a PDF
-    ax.figure.colorbar(
-        colors, ax=ax, label=style.axis_label(field), format="%.4g", ticks=levels
-    ).minorticks_off()
-    if not flat:
-        lines = ax.contour(
-            x, mesh.y, values, levels[1:-1], colors="white", linewidths=0.5, linestyles="-"
-        )
-        for text in ax.clabel(lines, fmt="%.4g", fontsize=8, colors="black"):
-            text.set(path_effects=_HALO, clip_on=True)
-    return colors
-
-
-def _mark_inseparable(ax: Axes, mesh: _Mesh) -> None:
+def _paint(ax: Axes, mesh: _Mesh, field: str) -> QuadContourSet | None:
+    """Draw the threshold, grey below it and the field above."""
     bottom, top = mesh.y_grid[[0, -1]]
     edge = np.clip(mesh.threshold, bottom / 2, 2 * top)
+    border = np.column_stack([mesh.x, edge])
     ax.fill_between(mesh.x, bottom / 2, edge, color="0.9", linewidth=0)
-    ax.plot(mesh.x, edge, color="black", linewidth=1.8, label="threshold")
-    # The words go at the region's centre of area, measured on the page.
-    on_page = (ax.transScale + ax.transLimits).transform(np.column_stack([mesh.x, edge]))
-    across, height = on_page[:, 0], np.clip(on_page[:, 1], 0, 1)
+    ax.plot(mesh.x, edge, color="black", linewidth=1.8, label="threshold", zorder=2.5)
+    # The words go at the region's centre of area.
+    across, height = np.clip(contours.on_page(ax, border), 0, 1).T
     if (area := np.trapezoid(height, across)) > 0.03:
-        x, y = (np.trapezoid(height * arm, across) / area for arm in (across, height / 2))
-        ax.text(
-            x, y, "not separable", transform=ax.transAxes, ha="center", va="center", color="0.25"
-        )
+        x, y = (float(np.trapezoid(height * arm, across) / area) for arm in (across, height / 2))
+        ax.text(x, y, "not separable", transform=ax.transAxes, ha="center", va="center")
+
+    distinct = np.diff(mesh.y, axis=0, append=np.inf) > 0
+    seen = mesh.values[distinct & (mesh.y <= top) & np.isfinite(mesh.values)]
+    if not seen.size:
+        return None
+    points = np.broadcast_to(mesh.x, mesh.y.shape), mesh.y, mesh.values
+    return contours.fill(ax, *points, contours.levels_for(seen), style.axis_label(field), border)
 
 
 def _overlay(
