@@ -20,8 +20,9 @@ def levels_for(values: Floats) -> Floats:
     if low <= 0 or high < 6 * middle:
         return np.asarray(ticker.MaxNLocator(16, steps=[1, 2, 2.5, 5]).tick_values(low, high))
     low = np.quantile(values, 0.05)  # even steps would leave most of the picture in one colour
-    levels = np.asarray(ticker.LogLocator(subs=(1, 2, 5), numticks=99).tick_values(low, high))
-    return np.append(0, levels[(levels > low / 2.5) & (levels < 2.5 * high)])
+    steps = (1, 2, 5) if high < 1e4 * low else (1,)
+    levels = np.asarray(ticker.LogLocator(subs=steps, numticks=99).tick_values(low, high))
+    return np.append(0, levels[np.searchsorted(levels, low) : np.searchsorted(levels, high) + 1])
 
 
 def fill(

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mmtheory.classification import IndependentFeatures, RandomFeatures
 from mmtheory.finite.max_margin import fit_signs
+from mmtheory.laws import CustomLink
 from mmtheory.numerics.arrays import Floats
 from mmtheory.simulation.checkpoint import digest
 from mmtheory.simulation.estimators import LOSSES, fit_loss
@@ -56,23 +58,26 @@ class Experiment:
         """Describe the experiment for a checkpoint. Functions are known by their values."""
         model, rng = self.model, np.random.default_rng(0)
         probe = 3 * rng.standard_normal(100_000)
-        identity = {name: getattr(self, name) for name in ("n", "p", "d", "loss", "ridge", "kappa")}
+
+        def by_values(values: ArrayLike) -> str:
+            # Sums keep the rounded numbers few, and still see a jump that has moved.
+            return f"a function with digest {digest(np.reshape(values, (-1, 16)).sum(axis=0))}"
+
+        names = ("n", "p", "d", "features", "loss", "ridge", "kappa", "test_size")
+        identity = {name: getattr(self, name) for name in names}
+        is_custom = isinstance(model.link, CustomLink)
+        identity["link"] = by_values(model.link(probe)) if is_custom else repr(model.link)
         identity["fit_intercept"] = model.fit_intercept
-        identity["features"] = "a sampler" if callable(self.features) else self.features
-        identity["test_size"] = self.test_size
-        # Sums keep the number of rounded values small, and still see a jump that has moved.
-        identity["link digest"] = digest(model.link(probe).reshape(16, -1).sum(axis=1))
         if isinstance(model, RandomFeatures):
+            name = model.activation.function
+            is_named = isinstance(name, str)
+            identity["activation"] = name if is_named else by_values(model.activation(probe))
             identity["center"] = model.center
-            identity["activation digest"] = digest(
-                model.activation(probe).reshape(16, -1).sum(axis=1)
-            )
-        if (entries := self.entries) is not None:
-            identity["covariance digest"] = digest(entries.scales)
-            identity["theta digest"] = digest(entries.rho * entries.teacher)
-            identity["entries digest"] = digest(
-                np.reshape(entries.entries(rng, (400, 16)), (-1, 16)).sum(axis=0)
-            )
+        if self.entries is not None:
+            identity["covariance digest"] = digest(self.entries.scales)
+            identity["theta digest"] = digest(self.entries.rho * self.entries.teacher)
+        if callable(self.features):
+            identity["features"] = by_values(self.features(rng, (400, 16)))
         return identity
 
     def _population(self, rng: np.random.Generator) -> Population:

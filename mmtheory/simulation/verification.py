@@ -11,6 +11,7 @@ from mmtheory.numerics.checks import flag
 from mmtheory.simulation.classifiers import Model, checked_model
 from mmtheory.simulation.estimators import LOSSES, have_sklearn
 from mmtheory.simulation.exact_checks import known_values, residual
+from mmtheory.simulation.kernel_checks import kernel_checks
 from mmtheory.simulation.populations import IndependentEntries
 from mmtheory.simulation.report import Check, Verification
 from mmtheory.simulation.sampled_checks import Case, shrinking
@@ -52,6 +53,8 @@ def verify(
     rows = list(known_values()) if model is None else []
     for case in cases:
         rows += max_margin_checks(case, rng, n_jobs, full)
+    if model is None:
+        rows += kernel_checks(rng, n_jobs)
     if have_sklearn():
         rows += loss_checks(cases[0], rng, n_jobs)
     return Verification(tuple(rows))

@@ -1,0 +1,113 @@
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+
+import mmtheory as mm
+from mmtheory.numerics.records import Record
+
+INDEPENDENT = mm.IndependentFeatures(mm.Logistic(2))
+TANH = mm.RandomFeatures(mm.Logistic(2), "tanh")
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def bars(container):
+    """The x, centre and half-length of each error bar."""
+    ends = np.array(container.lines[2][0].get_segments())
+    return ends[:, 0, 0], ends[:, :, 1].mean(axis=1), np.ptp(ends[:, :, 1], axis=1) / 2
+
+
+def test_a_curve_is_its_results_numbers_in_order():
+    before, result = dict(matplotlib.rcParams), INDEPENDENT.max_margin(p_over_n=[3, 0.1, 2, 1])
+    ax = Figure().add_subplot()
+    assert mm.plot.curve(result, ax=ax, lw=3) is ax
+    assert_array_equal(ax.lines[0].get_data(), [[0.1, 1, 2, 3], result.test_error[[1, 3, 2, 0]]])
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_xscale()) == ("$p/n$", "test error", "linear")
+    assert ax.lines[0].get_linewidth() == 3
+    assert dict(matplotlib.rcParams) == before
+
+
+@pytest.mark.parametrize(("long", "short"), [("p_over_d", "n_over_d"), ("n_over_d", "p_over_d")])
+def test_a_grid_gives_a_line_for_each_value_on_its_short_axis(long, short):
+    result = TANH.max_margin(**{long: np.geomspace(1, 100, 9), short: [[1], [2]]})
+    ax = mm.plot.curve(result, "margin")
+    assert_array_equal([line.get_ydata() for line in ax.lines], result.margin)
+    assert legend(ax) == [f"${short[0]}/d$ = 1", f"${short[0]}/d$ = 2"]
+    assert ax.get_xscale() == "log"
+    assert len({line.get_linestyle() for line in ax.lines}) == 2
+
+
+def test_many_lines_get_their_own_colours_and_a_short_legend():
+    result = TANH.max_margin(p_over_d=np.arange(1, 40), n_over_d=np.arange(1, 31)[:, None])
+    ax = mm.plot.curve(result)
+    assert (len({line.get_color() for line in ax.lines}), len(legend(ax))) == (30, 10)
+
+
+def test_default_fields():
+    spectrum = mm.kernel.Spectrum([1, 0.02], [1, 1], [1, 30], tail_trace=0.4)
+    for result, labels in [
+        (TANH.threshold(n_over_d=[1, 2]), ("$n/d$", "$p/d$")),
+        (spectrum.krr([10, 20]), ("$n$", "risk")),
+        (spectrum.krr(10, alpha=[1, 2]), ("alpha", "risk")),
+        (TANH.erm(loss="square", ridge=[1, 2], p_over_d=1, n_over_d=1), ("ridge", "test error")),
+        (INDEPENDENT.fixed_point(kappa=[1, 2], p_over_n=1), (r"$\kappa$", "infeasibility")),
+    ]:
+        ax = mm.plot.curve(result)
+        assert (ax.get_xlabel(), ax.get_ylabel(), len(ax.lines)) == (*labels, 1)
+
+
+def test_simulations_take_the_colour_of_their_line():
+    runs = [mm.simulate(TANH, 20, p, 10, 3, "gaussian", rng=0) for p in (60, 30)]
+    theory = TANH.max_margin(p_over_d=[3, 4, 6], n_over_d=[[1], [2]])
+    ax = mm.plot.curve(theory, "margin", simulations=runs)
+    means, errors = np.transpose([run.estimate("margin") for run in runs[::-1]])
+    assert_allclose(bars(ax.containers[0]), [[3, 6], means, errors])
+    assert ax.containers[0].lines[0].get_color() == ax.lines[1].get_color()
+
+
+def test_a_lone_simulation_goes_on_the_axes_that_are_there():
+    ax = mm.plot.curve(TANH.max_margin(p_over_d=3, n_over_d=[1, 2]), "pi2")
+    run = mm.simulate(TANH, 20, 30, 10, 3, "gaussian", rng=0)
+    mm.plot.curve(run, ax=ax)
+    assert_allclose(np.ravel(bars(ax.containers[0])), [2, *run.estimate("pi2")])
+
+
+def test_a_standard_error_beside_a_field_gives_bars():
+    @dataclass(frozen=True, eq=False, repr=False)
+    class Subsampled(Record):
+        inputs = ("n",)
+        n: object
+        margin: object
+        margin_se: object
+        method: object
+
+    ax = mm.plot.curve(Subsampled([1, 2], [5, 4], [np.nan, 0.5], ["theory", "subsample"]))
+    assert_allclose(bars(ax.containers[0]), [[2], [4], [0.5]])
+
+
+def test_a_label_stays_text():
+    ax = mm.plot.curve(INDEPENDENT.max_margin(p_over_n=1), label=r"$\nonsense{$")
+    ax.figure.canvas.draw()
+    assert legend(ax) == [r"\$\nonsense{\$"]
+    assert ax.lines[0].get_marker() == "o"
+
+
+@pytest.mark.parametrize(
+    ("result", "options", "message"),
+    [
+        (INDEPENDENT.max_margin(p_over_n=1), {"field": "risk"}, "field must be one of"),
+        (INDEPENDENT.max_margin(p_over_n=1), {"x": "p_over_d"}, "x must be one of"),
+        (INDEPENDENT.threshold(), {}, "no input"),
+        (INDEPENDENT, {}, "expected a result"),
+        ([], {}, "at least one"),
+    ],
+)
+def test_bad_input_is_named(result, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        mm.plot.curve(result, **options)

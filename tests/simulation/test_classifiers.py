@@ -1,0 +1,203 @@
+import pickle
+import subprocess
+import sys
+import time
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+
+import mmtheory as mm
+
+ISOTROPIC = mm.IndependentFeatures(mm.Logistic(2))
+LEVELS = mm.IndependentFeatures(mm.Probit(1, 0.5), [3, 0.5, 0], [1, -1, 5], [1, 2, 1], True)
+RELU = mm.RandomFeatures(mm.Logistic(4, 2), "relu")
+
+
+def exponential(rng, shape):
+    return rng.standard_exponential(shape) - 1
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        (LEVELS, {"features": exponential, "kappa": 1.5}),
+        (RELU, {"d": 70}),
+        (mm.RandomFeatures(mm.Sign(1), "relu", center=True), {"d": 200, "features": "gaussian"}),
+        (LEVELS, {"loss": "logistic", "ridge": 0.1}),
+        (LEVELS, {"loss": "hinge", "ridge": 1}),
+        (RELU, {"d": 70, "loss": "squared_hinge", "ridge": 0.5}),
+        (ISOTROPIC, {"loss": "square", "ridge": 5}),
+    ],
+)
+def test_every_quantity_lands_on_the_theory(model, options):
+    table = mm.simulate(model, n=120, p=160, trials=16, rng=0, test_size=500, **options).compare()
+    known = ~np.char.startswith(table.quantity, "largest")
+    # Four standard errors, and 3% for the finite size.
+    tolerance = 4 * table.standard_error + 0.03 * np.abs(table.theory)
+    assert np.all((np.abs(table.mean - table.theory) <= tolerance)[known]), table
+
+
+def test_the_result_is_a_frozen_table():
+    run = mm.simulate(RELU, n=20, p=40, d=10, trials=3, rng=0, test_size=10)
+    frame = pd.DataFrame(run.to_dict())
+    assert frame[["n", "p_over_d", "separable"]].values.tolist() == [[20, 4, True]] * 3
+    assert run.estimate("margin") == pytest.approx((frame.margin.mean(), frame.margin.sem()))
+    assert_equal(pickle.loads(pickle.dumps(run)).to_dict(), run.to_dict())
+    assert repr(run.compare()).splitlines()[2].split()[0] == "margin"
+    with pytest.raises(ValueError, match="read-only"):
+        run.margin[0] = 0
+
+
+def test_below_the_threshold_only_the_margin_exists():
+    run = mm.simulate(ISOTROPIC, n=100, p=5, trials=3, rng=0)
+    assert_array_equal([run.separable, run.margin], 0)
+    assert np.isnan([run.test_error, run.pi1, run.support_fraction, run.largest_dual]).all()
+    assert run.compare().trials[:3].tolist() == [3, 3, 0]
+
+
+def test_the_mle_exists_only_below_the_threshold():
+    for p, exists in ((5, True), (60, False)):
+        run = mm.simulate(ISOTROPIC, n=100, p=p, trials=2, loss="logistic", ridge=0, rng=0)
+        assert_array_equal([run.exists, np.isfinite(run.norm)], exists)
+
+
+def test_a_sample_of_one_class_is_separable():
+    link = mm.Logistic(1, offset=20)
+    free = mm.simulate(mm.IndependentFeatures(link, fit_intercept=True), 5, 8, trials=2, kappa=1)
+    assert_equal([free.separable, free.margin, free.surrogate_loss], [[1, 1], [np.nan] * 2, [0, 0]])
+    assert np.all(mm.simulate(mm.IndependentFeatures(link), 5, 8, trials=2).margin > 0)
+
+
+def test_solutions_are_delocalised():
+    small, large = (mm.simulate(ISOTROPIC, n, n, trials=4, rng=0) for n in (25, 250))
+    assert large.largest_coef.mean() < 0.6 * small.largest_coef.mean()
+    assert large.largest_dual.mean() < 0.3 * small.largest_dual.mean()
+
+
+def test_the_features_units_do_not_matter():
+    def run(scale):
+        model = mm.IndependentFeatures(mm.Logistic(2), scale**2, 1 / scale, fit_intercept=True)
+        return mm.simulate(model, 30, 20, trials=2, loss="logistic", ridge=0.1 * scale**2, rng=0)
+
+    assert_allclose(run(1e-6).test_error, run(1e6).test_error, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (mm.Logistic(), {}, "model must be"),
+        (ISOTROPIC, {"n": 1}, "n must be at least 2"),
+        (ISOTROPIC, {"p": 2.5}, "p must be a whole number"),
+        (ISOTROPIC, {"d": 5}, "only to random features"),
+        (RELU, {}, "need d"),
+        (RELU, {"d": 5, "features": "uniform"}, 'None or "gaussian"'),
+        (ISOTROPIC, {"features": "cauchy"}, "one of gaussian, rademacher, uniform"),
+        (ISOTROPIC, {"features": lambda rng, shape: rng.random(shape)}, "mean 0 and variance 1"),
+        (ISOTROPIC, {"features": lambda rng, shape: rng.standard_t(5, shape)}, "variance 1.6"),
+        (ISOTROPIC, {"features": lambda rng, shape: rng.normal()}, "that shape"),
+        (ISOTROPIC, {"features": lambda shape: 0}, r"features\(rng, shape\)"),
+        (ISOTROPIC, {"features": lambda _, s: np.random.default_rng().normal(size=s)}, "rng alone"),
+        (ISOTROPIC, {"loss": "hinge"}, "go together"),
+        (ISOTROPIC, {"loss": "huber", "ridge": 1}, "loss must be one of"),
+        (ISOTROPIC, {"loss": "hinge", "ridge": -1}, "ridge must be non-negative"),
+        (ISOTROPIC, {"loss": "hinge", "ridge": 1, "kappa": 1}, "cannot go with loss"),
+        (ISOTROPIC, {"n": 10**6, "p": 10**12}, "GB of memory"),
+        (RELU, {"d": 10**13}, "GB of memory"),
+        (mm.IndependentFeatures(mm.Sign(), [100, 1], [1, 0], [1, 999]), {}, "p=10 is too small"),
+    ],
+)
+def test_bad_input_is_named(model, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        mm.simulate(model, **{"n": 10, "p": 10, **options})
+
+
+class TestReproducibility:
+    """The sizes are large enough for BLAS to use threads, and the link is not importable."""
+
+    @staticmethod
+    def run(**options):
+        model = mm.RandomFeatures(mm.CustomLink(lambda t: 0.5 + np.tanh(t) / 2), "tanh")
+        return mm.simulate(model, 150, 300, 100, 4, rng=3, test_size=200, **options).to_dict()
+
+    def test_processes_give_the_same_bits(self):
+        assert_equal(self.run(n_jobs=2), self.run())
+
+    def test_a_dask_cluster_gives_the_same_bits(self):
+        distributed = pytest.importorskip("distributed")
+        local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+        with (
+            distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+            distributed.Client(cluster) as client,
+        ):
+            with joblib.parallel_config("dask"):
+                on_cluster = self.run()
+            executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        assert len(executed) == 2
+        assert sum(executed.values()) > 0
+        assert_equal(on_cluster, self.run())
+
+
+class TestCheckpoint:
+    def test_a_killed_run_resumes_to_the_same_result(self, tmp_path):
+        path = tmp_path / "run.npz"
+        arguments = "simulate --strength 2 -n 60 -p 60 --seed 1 --trials 1000000 --checkpoint"
+
+        def saved():
+            if not path.exists():
+                return 0
+            with np.load(path) as archive:
+                return len(archive.get("margin", []))
+
+        with subprocess.Popen([sys.executable, "-m", "mmtheory", *arguments.split(), path]) as run:
+            try:
+                while not saved():
+                    assert run.poll() is None
+                    time.sleep(0.02)
+            finally:
+                run.kill()
+        options = {"n": 60, "p": 60, "trials": saved() + 3, "rng": 1}
+        resumed = mm.simulate(ISOTROPIC, checkpoint=path, **options)
+        assert_equal(resumed.to_dict(), mm.simulate(ISOTROPIC, **options).to_dict())
+        assert saved() == options["trials"]
+
+    @pytest.mark.parametrize(
+        ("first", "second", "message"),
+        [
+            ({}, {"p": 13}, "its p is 12, not 13"),
+            ({}, {"features": "uniform"}, "features"),
+            ({}, {"kappa": 1}, "kappa"),
+            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2.001))}, "link"),
+            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2), 2)}, "covariance"),
+            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2), theta=[1, 0])}, "theta"),
+            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2), fit_intercept=True)}, "fit_int"),
+            ({"features": exponential}, {"features": lambda *a: -exponential(*a)}, "its features"),
+            (
+                {"model": mm.IndependentFeatures(mm.Sign(1e-7))},
+                {"model": mm.IndependentFeatures(mm.Sign(2e-7))},
+                "link",
+            ),
+            (
+                {"model": mm.RandomFeatures(mm.Sign(), lambda x: np.sin(x)), "d": 4},
+                {"model": mm.RandomFeatures(mm.Sign(), lambda x: np.sin(2 * x))},
+                "activation",
+            ),
+        ],
+    )
+    def test_another_experiment_is_refused(self, tmp_path, first, second, message):
+        path = tmp_path / "run.npz"
+        options = {"model": ISOTROPIC, "n": 8, "p": 12, "trials": 1, "checkpoint": path, **first}
+        mm.simulate(**options)
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match=f"another experiment.*{message}"):
+            mm.simulate(**options | second)
+        assert path.read_bytes() == before
+
+    def test_a_function_written_again_is_the_same_experiment(self, tmp_path):
+        def run():
+            model = mm.RandomFeatures(mm.CustomLink(lambda t: t > 0), lambda x: np.sin(x))
+            return mm.simulate(model, 8, 12, 4, trials=2, checkpoint=tmp_path / "run.npz").margin
+
+        assert_array_equal(run(), run())

@@ -1,0 +1,133 @@
+"""Slices of `verify`; the whole of it runs in .ci/run."""
+
+import json
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import mmtheory as mm
+from mmtheory.cli import main
+from mmtheory.simulation import Check, Verification, verification
+from mmtheory.simulation.exact_checks import known_values, residual
+from mmtheory.simulation.sampled_checks import Case
+from mmtheory.simulation.verification import max_margin_checks, own_cases, standard_cases
+
+CASES = {case.name: case for case in standard_cases()}
+
+
+def failed(rows):
+    return {row.quantity for row in rows if not row.passed}
+
+
+def distort(monkeypatch, method, field, factor):
+    right = getattr(mm.IndependentFeatures, method)
+
+    def wrong(self, **arguments):
+        result = right(self, **arguments)
+        return replace(result, **{field: factor * getattr(result, field)})
+
+    monkeypatch.setattr(mm.IndependentFeatures, method, wrong)
+
+
+def test_exact_checks_pass():
+    assert not failed(known_values())
+    assert not failed(residual(name, case.model, **case.ratios) for name, case in CASES.items())
+
+
+@pytest.mark.parametrize("activation", ["abs", "linear"])
+def test_the_residual_takes_an_activation_that_is_all_or_not_at_all_linear(activation):
+    model = mm.RandomFeatures(mm.Logistic(2, 1), activation)
+    assert residual("", model, p_over_d=3, n_over_d=1.5).passed
+
+
+def test_a_margin_five_percent_off_is_caught(monkeypatch):
+    case = CASES["isotropic, gaussian"]
+    run = case.run(np.random.default_rng(0), 1)
+    assert not failed(case.means(run))
+    for factor in (0.95, 1.05):
+        with monkeypatch.context() as patch:
+            distort(patch, "max_margin", "margin", factor)
+            assert failed(case.means(run)) == {"margin"}
+            assert not residual("", case.model, **case.ratios).passed
+
+
+def test_relu_without_its_intercept_is_caught(monkeypatch):
+    monkeypatch.setattr(mm.RandomFeatures, "has_intercept", property(lambda self: False))
+    case = replace(standard_cases()[-1], trials=20)
+    assert {"margin", "test_error"} <= failed(case.means(case.run(np.random.default_rng(0), 1)))
+
+
+@pytest.mark.parametrize(("factor", "side"), [(0.8, "above"), (1.2, "below")])
+def test_a_wrong_threshold_is_caught(monkeypatch, factor, side):
+    distort(monkeypatch, "threshold", "p_over_n", factor)
+    rows = Case("", mm.IndependentFeatures(mm.Logistic(2))).sides(np.random.default_rng(0), 1)
+    assert failed(rows) == {f"separable {side} threshold"}
+
+
+def test_full_shows_the_gap_shrinking():
+    case = replace(CASES["isotropic, gaussian"], scale=0.15, trials=30)
+    rows = list(max_margin_checks(case, np.random.default_rng(0), full=True))
+    assert not failed(rows)
+    assert [row.n for row in rows if row.quantity.startswith("rms")] == [45, 180]
+
+
+def test_a_users_model_gets_sizes_and_features_that_suit_it():
+    spiked = mm.IndependentFeatures(mm.Sign(), [50, 1], [1, 0], [1, 699])
+    assert [(case.name, case.p) for case in own_cases(spiked)] == [("gaussian", 700)]
+    faint_mean = mm.RandomFeatures(mm.Logistic(4, 3), lambda x: np.tanh(x) + 0.02)
+    assert all(case.model.fit_intercept for case in own_cases(faint_mean))
+    with pytest.raises(ValueError, match="each label"):
+        mm.verify(mm.IndependentFeatures(mm.Sign(4), fit_intercept=True))
+
+
+def test_nothing_passes_by_being_undefined():
+    for row in (Check("", "", 1, np.nan), Check("", "", 1, 1, np.nan), Check("", "", 1, 9, np.inf)):
+        assert not Verification((row,))
+
+
+class TestCommands:
+    @pytest.fixture
+    def calls(self, monkeypatch):
+        """Stands in for the long run; a user's model fails."""
+        calls = []
+
+        def verify(model, full, rng, n_jobs):
+            calls.append((model, full, rng))
+            observed = 1.2 if model is None else 2
+            return Verification((Check("a", "b", 1, 1), Check("c", "d", 1, observed, 0.1, n=9)))
+
+        monkeypatch.setattr("mmtheory.simulation.verify", verify)
+        return calls
+
+    def test_verify_prints_json(self, calls):
+        result = CliRunner().invoke(main, "verify --format json --full --seed 3")
+        assert (result.exit_code, calls) == (0, [(None, True, 3)])
+        rows = [(row["n"], row["tolerance"], row["passed"]) for row in json.loads(result.stdout)]
+        assert rows == [(None, 0, True), (9, 0.4, True)]
+
+    def test_a_failure_exits_1_and_names_its_seed(self, calls):
+        result = CliRunner().invoke(main, "verify --link logistic")
+        assert (result.exit_code, calls[0][0]) == (1, mm.IndependentFeatures(mm.Logistic()))
+        assert "FAILED" in result.stdout
+        assert f"--seed {calls[0][2]}" in result.stderr
+
+    def test_simulate_prints_the_comparison(self):
+        arguments = "simulate --activation tanh -n 20 -p 30 -d 10 --trials 3 --seed 0"
+        table = mm.simulate(
+            mm.RandomFeatures(mm.Logistic(), "tanh"), 20, 30, 10, 3, rng=0
+        ).compare()
+        assert CliRunner().invoke(main, arguments).stdout == f"{table}\n"
+        rows = json.loads(CliRunner().invoke(main, f"{arguments} --format json").stdout)
+        assert [row["mean"] for row in rows] == table.mean.tolist()
+
+
+def test_losses_are_left_out_without_scikit_learn(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    monkeypatch.setattr(verification, "max_margin_checks", lambda *arguments: [])
+    model = mm.IndependentFeatures(mm.Sign())
+    assert not mm.verify(model).rows
+    with pytest.raises(ImportError, match=r"mmtheory\[sklearn\]"):
+        mm.simulate(model, 5, 5, loss="hinge", ridge=1)
