@@ -1,4 +1,4 @@
-"""The maximum margin, and system (212) at a given kappa, in the unknowns (beta, v, u, log lambda)."""
+"""The maximum margin, and system (212) at any kappa, in the unknowns (beta, v, u, log lambda)."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def solve_max_margin(problem: Problem, start: Floats) -> newton.Root:
         return newton.Linearization(equations, scale, stride, eq.extras(moments, energy, v, sums))
 
     noise = allowed_noise(problem.distance)
-    return newton.solve(system, start, noise, problem.labels.first_unknown)
+    return newton.solve(system, start, noise, problem.labels.first_unknown, (3,))
 
 
 _U_LAST = [0, 1, 3, 2]
@@ -60,8 +60,30 @@ def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.
         )
 
     noise = allowed_noise(problem.distance)
-    root = newton.solve(system, start[_U_LAST], noise, problem.labels.first_unknown)
+    root = newton.solve(system, start[_U_LAST], noise, problem.labels.first_unknown, (2,))
     return root._replace(x=root.x[_U_LAST])
+
+
+def follow_to_fixed_point(problem: Problem, kappa: Floats, best: newton.Root) -> newton.Root:
+    """Solve at `kappa` by following the fixed point there from the maximum margin, `best`.
+
+    For a given lambda, (a) can have several roots, which misleads a search from far away.
+    """
+    best_kappa = best.x[2] / np.sqrt(np.abs(best.extras[3]))
+    origin, goal = np.arcsinh(1), np.arcsinh(kappa / best_kappa)
+    root = newton.Root(best.x.copy(), best.extras.copy(), best.converged.copy())
+    progress, stride = np.zeros(kappa.size), 1 / np.maximum(np.abs(goal - origin), 1)
+    while (rows := np.flatnonzero((progress < 1) & root.converged)).size:
+        trial = np.minimum(progress[rows] + stride[rows], 1)
+        between = best_kappa[rows] * np.sinh(origin + trial * (goal[rows] - origin))
+        here = np.where(trial < 1, between, kappa[rows])
+        x, extras, solved = solve_fixed_point(problem[rows], here, root.x[:, rows])
+        moved = rows[solved]
+        root.x[:, moved], root.extras[:, moved] = x[:, solved], extras[:, solved]
+        progress[moved] = trial[solved]
+        stride[rows] *= np.where(solved, 1.5, 0.25)
+        root.converged[rows] = stride[rows] > 1e-4
+    return root
 
 
 def _scales(x: Floats, moments: eq.Moments, m0: Floats, sums: Sums) -> tuple[Floats, Floats]:

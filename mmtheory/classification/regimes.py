@@ -132,7 +132,7 @@ def null_threshold(problem: Problem, loss: Hinge) -> Floats:
         minority = min(labels.positive_share, 1 - labels.positive_share)
         beta = labels.quantile - 0.5 * loss.anchor(labels.positive_share)
         start = np.array([beta, 0, 0, np.log(minority)])[:, None].repeat(rows.size, axis=1)
-        root = newton.solve(system, start, np.full(rows.size, 1e9))
+        root = newton.solve(system, start, np.full(rows.size, 1e9), 0, (2, 3))
         threshold[rows] = np.where(root.converged, np.exp(root.x[3]), np.nan)
     return np.broadcast_to(threshold[which], size)
 

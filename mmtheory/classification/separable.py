@@ -23,15 +23,18 @@ def solve_separable(
     problem: Problem, kappa: Floats | None = None, start: Floats | None = None, keep: bool = False
 ) -> Columns:
     """The results at every point; with `keep`, the unknowns too."""
-    guess = starts.starter(problem) if kappa is None and start is None else starts.first_guess
+    guess = starts.starter(problem) if start is None else None
 
     def task(chunk: Problem, rows: Indices) -> Columns:
+        x = guess(chunk) if guess else np.asarray(start)[:, rows]
         if kappa is None:
-            root = margin.solve_max_margin(chunk, guess(chunk) if start is None else start[:, rows])
+            root = margin.solve_max_margin(chunk, x)
             columns = margin.max_margin_columns(chunk, root)
         else:
-            x = starts.fixed_point_guess(chunk, kappa[rows]) if start is None else start[:, rows]
-            root = margin.solve_fixed_point(chunk, kappa[rows], x)
+            if guess:
+                root = margin.follow_to_fixed_point(chunk, kappa[rows], margin.solve_max_margin(chunk, x))
+            else:
+                root = margin.solve_fixed_point(chunk, kappa[rows], x)
             columns = margin.fixed_point_columns(chunk, kappa[rows], root)
         return columns | dict(zip(_UNKNOWNS, root.x, strict=True)) if keep else columns
 

@@ -1,7 +1,8 @@
-"""Starting points for the maximum margin and the fixed point."""
+"""Starting points for the maximum margin."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -10,55 +11,53 @@ from mmtheory.classification.margin import solve_max_margin
 from mmtheory.classification.problem import Problem
 from mmtheory.classification.spectra import FiniteWidth
 from mmtheory.classification.threshold import boundary
-from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.bracket import increasing_root
 
 _WORTH_INTERPOLATING = 5000  # points
 _COARSE_SHAPE = (40, 20)  # nodes in log p/d, and in log gamma/gamma*
 
 
+class _Guess(NamedTuple):
+    x: Floats  # beta, v, u and the next log lambda
+    misfit: Floats  # by how much that differs from the last
+
+
 def first_guess(problem: Problem) -> Floats:
-    """(beta, v, u, log lambda) of the maximum margin, to some tens of per cent.
+    """(beta, v, u, log lambda) of the maximum margin, to some tens of per cent."""
+    x = _improve(problem, np.log(problem.distance * problem.spectrum.mean)).x
+    x, misfit = _improve(problem, x[3])
+    rows = np.flatnonzero(np.abs(misfit) > 0.5)
+    if rows.size:  # a spectrum far from isotropic
 
-    The forms interpolate between the expansions at the threshold and at large p/n for isotropic
-    features. At a given lambda, any spectrum acts like an isotropic one of rank d1^2 / d2 with the
-    eigenvalue d2 / e1.
+        def excess(log_lam: Floats, at: Indices) -> tuple[Floats, None]:
+            x[:, rows[at]], misfit = _improve(problem[rows[at]], log_lam)
+            return misfit, None
+
+        x[3, rows] = increasing_root(excess, x[3, rows] + misfit[rows] / 2, tolerance=1e-3)[0]
+    return x
+
+
+def _improve(problem: Problem, log_lam: Floats) -> _Guess:
+    """Guess as for isotropic features of rank d1^2 / d2 and eigenvalue d2 / e1, at this lambda.
+
+    The forms interpolate between the expansions at the threshold and at large p/n.
     """
-    labels, edge, distance = problem.labels, problem.boundary, problem.distance
-    signal = 0.8 * abs(labels.correlation) + 1e-30
-    with np.errstate(divide="ignore"):
-        flatness = 1 / np.abs(edge.v)
-    lam = distance * problem.spectrum.mean
-    for _ in range(2):
-        sums = problem.spectrum.sums(lam)
-        gamma = problem.gamma * sums.d1**2 / sums.d2
-        beyond = np.maximum(1 - edge.rank_over_n / gamma, distance / 5)
-        u = beyond * (0.64 + gamma / np.sqrt(gamma + 5))
-        residual = 0.8 + u * u / (1 + u)  # E[r | r > 0]
-        tilt = 1.57 * beyond * gamma / np.sqrt(1 + 1.57 * gamma)
-        lam = (
-            u
-            * residual
-            / (1 + 1 / (flatness**2 + (tilt / signal) ** 2 + 1e-60))
-            * sums.d2
-            / sums.e1
-        )
-    penalty = problem.spectrum.sums(lam).penalty - edge.penalty
-    tilt = 1.57 * beyond**2 * gamma / (1 + 2 * gamma)
-    v = np.copysign(1 / (flatness + tilt + penalty / (signal * residual)), labels.correlation)
-    beta = edge.beta + u * (2 * labels.positive_share - 1)
-    return np.array([beta, v, u, np.log(lam)])
-
-
-def fixed_point_guess(problem: Problem, kappa: Floats) -> Floats:
-    """A start for `solve_fixed_point`: that of the maximum margin, moved to the given kappa."""
-    beta, v, best_u, log_lam = first_guess(problem)
-    sums = problem.spectrum.sums(np.exp(log_lam))
-    u = kappa * np.sqrt(sums.e1 / sums.d2 + v * v * sums.t1 / sums.s1**2)
-    u = np.minimum(u, kappa / np.sqrt(problem.spectrum.mean) * (1 + 3 * best_u) + 3 * best_u)
-    beta = beta + (u - best_u) * (2 * problem.labels.positive_share - 1)
-    return np.array(
-        [beta, v, u, log_lam + np.log((u + best_u) / (best_u * (2 + best_u)) * (1 + 0 * u))]
-    )
+    labels, edge, sums = problem.labels, problem.boundary, problem.spectrum.sums(np.exp(log_lam))
+    signal = 0.8 * abs(labels.correlation) + 1e-30  # about E[Y G]
+    flatness = 1 / (np.abs(edge.v) + 1e-100)
+    gamma = problem.gamma * sums.d1**2 / sums.d2
+    beyond = np.maximum(1 - edge.rank_over_n / gamma, problem.distance / 5)
+    u = beyond * (0.64 + gamma / np.sqrt(gamma + 5))
+    residual = 0.8 + u * u / (1 + u)  # E[r | r > 0]
+    tilt = 1.57 * beyond * gamma  # 1/v for noiseless labels and small gamma
+    inverse_square = flatness**2 + (tilt / signal) ** 2 / (1 + 1.57 * gamma)
+    lam = u * residual * inverse_square / (1 + inverse_square) * sums.d2 / sums.e1
+    pull = np.maximum(sums.penalty - edge.penalty, 0) / (signal * residual)
+    v = np.copysign(1 / (flatness + tilt * beyond / (1 + 2 * gamma) + pull), labels.correlation)
+    beta = edge.beta + u * (2 * labels.positive_share - 1) / (1 + np.abs(v) / (1 + u))
+    x = np.array([beta, v, u, np.log(lam)])
+    return _Guess(x, log_lam - x[3])
 
 
 def starter(problem: Problem) -> Callable[[Problem], Floats]:

@@ -138,7 +138,7 @@ def critical_width(
     for part in chunks(possible.size, 8):
         chunk = possible[part]
         noise = np.full(chunk.size, _NOISE_ULPS / 10)
-        solved = newton.solve(system, start[:, chunk], noise, labels.first_unknown)
+        solved = newton.solve(system, start[:, chunk], noise, labels.first_unknown, (2,))
         for whole, some in zip(root, solved, strict=True):
             whole[..., chunk] = some
     return root

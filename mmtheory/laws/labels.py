@@ -44,7 +44,8 @@ class Side:
     def __init__(
         self, link: Link, label: int, pivot: float, rarity: float, resolution: Resolution
     ) -> None:
-        self.link, self.label, self.pivot = link, label, pivot
+        self.link, self.label = link, label
+        self.pivot = pivot = resolution.numbers([pivot])[0]
         self.rarity, self.resolution = rarity, resolution
         step = 0.375 * resolution.width
         radius = FIELD_RADIUS - DOUBLE.radius + resolution.radius
@@ -71,8 +72,8 @@ class Side:
     def density(self, tau: Floats) -> Floats:
         """The density of the measure."""
         if self.label:
-            g = self.pivot + self.label * tau
-            return normal_pdf(g) * self.link.probability(self.label, g)
+            t = self.label * tau
+            return normal_pdf(t + self.pivot) * self.link.probability(self.label, t, self.pivot)
         if self.link.symmetric:
             return 2 * normal_pdf(tau) * self.link.probability(1, tau)
         return normal_pdf(tau) * (self.link.probability(1, tau) + self.link.probability(-1, -tau))

@@ -34,8 +34,8 @@ class Link(ABC):
         return np.asarray(self.probability(1, real_array("t", t)))[()]
 
     @abstractmethod
-    def probability(self, label: int, t: Floats) -> Floats:
-        """P(y = label | t), for a label of +1 or -1."""
+    def probability(self, label: int, t: Floats, origin: float = 0) -> Floats:
+        """P(y = label | origin + t), for a label of +1 or -1; a small t keeps its digits."""
 
     @abstractmethod
     def scaled(self, rho: float) -> Self:
@@ -82,13 +82,13 @@ class _Parametric(Link):
             object.__setattr__(self, name, real_number(name, value, domain))
 
     @abstractmethod
-    def _unflipped(self, label: int, t: Floats) -> Floats: ...
+    def _unflipped(self, label: int, t: Floats, origin: float) -> Floats: ...
 
-    def probability(self, label: int, t: Floats) -> Floats:
-        kept = self._unflipped(label, t)
+    def probability(self, label: int, t: Floats, origin: float = 0) -> Floats:
+        kept = self._unflipped(label, t, origin)
         if not self.flip:
             return kept
-        return (kept - self.flip * kept) + self.flip * self._unflipped(-label, t)
+        return (kept - self.flip * kept) + self.flip * self._unflipped(-label, t, origin)
 
     @property
     def symmetric(self) -> bool:
@@ -132,8 +132,8 @@ class Logistic(_Sigmoid):
     0.731059
     """
 
-    def _unflipped(self, label: int, t: Floats) -> Floats:
-        return expit(label * (self.offset + self.strength * t))
+    def _unflipped(self, label: int, t: Floats, origin: float) -> Floats:
+        return expit(label * (self.offset + self.strength * origin + self.strength * t))
 
     def _curve_edges(self, resolution: Resolution) -> Floats:
         # Panels widen with their distance from the poles at +-i pi, until exp(-x) is rounding.
@@ -158,8 +158,8 @@ class Probit(_Sigmoid):
     0.841345
     """
 
-    def _unflipped(self, label: int, t: Floats) -> Floats:
-        return normal_cdf(label * (self.offset + self.strength * t))
+    def _unflipped(self, label: int, t: Floats, origin: float) -> Floats:
+        return normal_cdf(label * (self.offset + self.strength * origin + self.strength * t))
 
     def _curve_edges(self, resolution: Resolution) -> Floats:
         return resolution.grid(0.75 * resolution.width, resolution.radius)
@@ -183,8 +183,8 @@ class Sign(_Parametric):
     offset: float = 0.0
     flip: float = 0.0
 
-    def _unflipped(self, label: int, t: Floats) -> Floats:
-        score = label * (t + self.offset)
+    def _unflipped(self, label: int, t: Floats, origin: float) -> Floats:
+        score = label * (self.offset + origin + t)
         return (np.zeros_like(score) + (score > 0) + (score >= 0)) / 2 + 0 * score
 
     def scaled(self, rho: float) -> Self:
@@ -231,9 +231,9 @@ class CustomLink(Link):
         object.__setattr__(self, "breakpoints", tuple(breakpoints))
         self(np.linspace(-FIELD_RADIUS, FIELD_RADIUS, 1001))
 
-    def probability(self, label: int, t: Floats) -> Floats:
-        """P(y = label | t), for a label of +1 or -1."""
-        scores = np.asarray(t * self._rho)
+    def probability(self, label: int, t: Floats, origin: float = 0) -> Floats:
+        """P(y = label | origin + t), for a label of +1 or -1."""
+        scores = np.asarray((t + origin) * self._rho)
         values = evaluate(self.f, scores, "the link")
         outside = np.abs(values - 0.5) > 0.5 + 1e-15
         if outside.any():

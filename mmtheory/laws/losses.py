@@ -128,10 +128,10 @@ class Hinge(Loss):
     def moments(self, side: Side, score: Score) -> Floats:
         """The moments on one side."""
         cap = score.step / score.sigma
-        r, square, between, capped, at_ends, at_cap = side.expect(
+        uncapped, square, between, capped, at_ends, at_cap = side.expect(
             self._clipped, score.distance_to(1), score.v, cap
         )
-        uncapped = r - cap * capped
+        r, square = uncapped + cap * capped, square + cap**2 * capped
         in_shift = np.array([between[:2], between[1:], 2 * uncapped[:2], at_ends[:2]])
         in_step = cap * np.array([capped[0], capped[1], 2 * cap * capped[0], at_cap[0]])
         in_sigma = -in_shift[:, 0] * (1 - score.anchor) / score.sigma - in_step
@@ -140,7 +140,7 @@ class Hinge(Loss):
 
     @staticmethod
     def _clipped(a: Floats, cap: Floats) -> tuple[Floats, ...]:
-        """For r = clip(a - Z, 0, cap): E r, E r^2, P(0 < r < cap), P(r = cap), and two slopes."""
+        """With r = a - Z: E[r^k; 0 < r < cap] for k = 1, 2, 0, P(r > cap), and two slopes."""
         low = a - cap
         side = np.where(a + low > 0, -1.0, 1.0)  # take both tails on the side where they are small
         tail_a, tail_low = normal_cdf(side * a), normal_cdf(side * low)
@@ -155,14 +155,7 @@ class Hinge(Loss):
             mass = weights[:, None, None] * cap[narrow] * normal_pdf(a[:, narrow] - r)
             for power, moment in enumerate([between, first, second]):
                 moment[:, narrow] = (mass * r**power).sum(axis=0)
-        return (
-            first + cap * capped,
-            second + cap**2 * capped,
-            between,
-            capped,
-            at_a - at_low,
-            at_low,
-        )
+        return first, second, between, capped, at_a - at_low, at_low
 
     def train_loss(self, side: Side, score: Score) -> Floats:
         """E loss(omega + R) on one side."""
@@ -231,7 +224,7 @@ class LogisticLoss(Loss):
         lattice = np.hstack([lattice, np.broadcast_to(np.arange(-5, 6), (len(v), 11))])
         ends = np.sort(v * side.edges[[0, -1]])
         spread = np.hypot(v * np.abs(side.edges[[0, -1]]).max(), radius)
-        lower, upper = (c + np.clip(ends + [-radius, radius], -spread, spread)).T
+        lower, upper = (c + np.clip(ends + radius * np.array([-1, 1]), -spread, spread)).T
         batch = PanelBatch(np.hstack([bends, c + width * lattice]), lower, upper)
         owner = np.broadcast_to(batch.owner, batch.nodes.shape).ravel()
         shift = batch.nodes.ravel() - score.c[owner]

@@ -5,7 +5,8 @@ are solved for theirs. Elimination then needs no pivoting, and the last unknown 
 bracketed. Arrays hold one column a point.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.special import epsilon, is_extended
 
 _MAX_STEPS = 30
+_MAX_EVALUATIONS = 30_000  # nested searches multiply; this turns a hopeless one into an error
 _STEP_ULPS = 1e3  # a point is done when its Newton step, its estimated error, is below this
 _RESIDUAL_ULPS = 1e5  # and its residual below this
 
@@ -29,7 +31,7 @@ class Linearization(NamedTuple):
 
 
 class Root(NamedTuple):
-    """The last iterate at which each point was evaluated, and whether it passed."""
+    """Each point's root and the by-products there; or its best guess, if it did not converge."""
 
     x: Floats
     extras: Floats
@@ -39,7 +41,22 @@ class Root(NamedTuple):
 System: TypeAlias = Callable[[Floats, Indices], Linearization]
 
 
-def solve(system: System, start: Floats, noise: Floats, first: int = 0) -> Root:
+@dataclass
+class _Batch:
+    system: System
+    noise: Floats
+    first: int
+    logarithms: Container[int]
+    evaluations: int = 0
+
+    def linearize(self, x: Floats, rows: Indices) -> Linearization:
+        self.evaluations += 1
+        return self.system(x, rows)
+
+
+def solve(
+    system: System, start: Floats, noise: Floats, first: int = 0, logarithms: Container[int] = ()
+) -> Root:
     """Solve a batch of systems; each point stops alone, at an iterate whose residual was checked.
 
     Parameters
@@ -53,38 +70,39 @@ def solve(system: System, start: Floats, noise: Floats, first: int = 0) -> Root:
         have stopped shrinking are accepted below this.
     first : int
         Unknowns before this one keep their starting values, and their equations are ignored.
+    logarithms : container of int
+        The unknowns that are logarithms, and so overflow if a bracket is sought too far.
     """
+    batch = _Batch(system, noise, first, logarithms)
     with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
-        rows = np.arange(start.shape[1])
-        return _solve_leading(system, start, rows, noise, slice(first, len(start)))
+        return _solve_leading(batch, start, np.arange(start.shape[1]), len(start))
 
 
-def _solve_leading(
-    system: System, start: Floats, rows: Indices, noise: Floats, free: slice
-) -> Root:
-    root = _newton(system, start, rows, noise, free)
+def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
+    """Solve the first `count` equations for the first `count` unknowns."""
+    root = _newton(batch, start, rows, count)
     missed = np.flatnonzero(~root.converged)
     if missed.size and not is_extended(start):
-        closer = _bracket_last(system, start[:, missed], rows[missed], noise, free)
-        polished = _newton(system, closer, rows[missed], noise, free)
-        for whole, part in zip(root, polished, strict=True):
+        closer = _bracket(batch, start[:, missed], rows[missed], count - 1)
+        for whole, part in zip(root, _newton(batch, closer, rows[missed], count), strict=True):
             whole[..., missed] = part
     return root
 
 
-def _newton(system: System, start: Floats, rows: Indices, noise: Floats, free: slice) -> Root:
-    ulp = epsilon(start)
+def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
+    ulp, free = epsilon(start), slice(batch.first, count)
     x, active = start.copy(), np.arange(rows.size)
     last_size = np.full(rows.size, np.inf)
+    leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
     for iteration in range(_MAX_STEPS):
-        state = system(x, rows)
+        state = batch.linearize(x, rows)
         if not iteration:
             root = Root(x.copy(), state.extras.copy(), np.zeros(rows.size, dtype=bool))
         step = _newton_step(_triangular(state, free))
         length = np.abs(step)
         size = (length / state.scale[free]).max(axis=0) / ulp
         going = size < np.inf
-        settled = (size <= _STEP_ULPS) | ((size <= noise[rows]) & (2 * size > last_size))
+        settled = (size <= _STEP_ULPS) | ((size <= leniency * batch.noise[rows]) & (2 * size > last_size))
         if settled.any():
             residual = np.abs(state.equations[free, 0]).max(axis=0) / ulp
             done = settled & (residual <= _RESIDUAL_ULPS)
@@ -119,23 +137,26 @@ def _newton_step(triangular: Floats) -> Floats:
     return step
 
 
-def _bracket_last(
-    system: System, start: Floats, rows: Indices, noise: Floats, free: slice
-) -> Floats:
-    """Bracket the last free unknown, solving for the earlier ones at each of its values."""
-    last, inner = free.stop - 1, slice(free.start, free.stop - 1)
-    x, stride = start.copy(), system(start, rows).stride[last]
+def _bracket(batch: _Batch, start: Floats, rows: Indices, last: int) -> Floats:
+    """Bracket the unknown `last`, solving for the earlier ones at each of its values."""
+    x, stride = start.copy(), batch.linearize(start, rows).stride[last]
+    farthest = 30 if last in batch.logarithms else 1e30
 
-    def last_equation(strides: Floats, at: Indices) -> tuple[Floats, Floats]:
-        x[last, at] = start[last, at] + strides * stride[at]
-        solved = np.ones(at.size, dtype=bool)
-        if last > free.start:
-            root = _solve_leading(system, x[:, at], rows[at], 1e4 * noise, inner)
-            solved = root.converged
-            x[:, at[solved]] = root.x[:, solved]
-        reduced = _triangular(system(x[:, at], rows[at]), free)[-1]
-        # Where the inner equations have no root, the search has gone too far: turn it back.
-        return np.where(solved, reduced[0], strides * np.inf), reduced[-1] * stride[at]
+    def equation(strides: Floats, at: Indices) -> tuple[Floats, Floats]:
+        if batch.evaluations > _MAX_EVALUATIONS:
+            return 0 * strides, 0 * strides
+        x[last, at] = start[last, at] + strides.clip(-farthest, farthest) * stride[at]
+        trial, solved = x[:, at], np.ones(at.size, dtype=bool)
+        if last > batch.first:
+            trial, _, solved = _solve_leading(batch, trial, rows[at], last)
+            x[:, at[solved]] = trial[:, solved]
+        state = batch.linearize(trial, rows[at])
+        reduced = _triangular(state, slice(batch.first, last + 1))[-1]
+        # Where the earlier equations have no root, the nearest they came still shows the way.
+        value = np.where(solved, reduced[0], state.equations[last, 0])
+        value = np.where(np.isnan(value), strides * np.inf, value)
+        value[(np.abs(strides) > farthest) & (value * strides < 0)] = 0  # give up
+        return value, np.where(solved, reduced[-1] * stride[at], np.nan)
 
-    increasing_root(last_equation, np.zeros(rows.size), tolerance=1e-8)
+    increasing_root(equation, np.zeros(rows.size), tolerance=1e-8)
     return x
