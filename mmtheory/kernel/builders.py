@@ -110,7 +110,8 @@ def convolutional(
         From 1, for none, to d, for global pooling.
     target : array_like, str or callable
         As in `hypercube` of dimension `patch`. The target is a sum over the patches of one
-        symmetric function, with these energies. Degrees above `patch` are never learned.
+        function with these energies, which for ``patch < d`` is symmetric in its coordinates.
+        Degrees above `patch` are never learned.
 
     Returns
     -------

@@ -11,7 +11,7 @@ from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
 from mmtheory.kernel.harmonics import MAX_DEGREE, Space
-from mmtheory.laws import Activation
+from mmtheory.laws import Activation, activations
 from mmtheory.numerics.adaptive import Function
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import one_of, real_array
@@ -77,9 +77,9 @@ class Target:
     @classmethod
     def parse(cls, target: FunctionLike) -> "Target":
         """Check a user's `target`."""
-        if isinstance(target, Activation):
-            return cls(target)
-        if isinstance(target, str) or callable(target):
+        if isinstance(target, str):
+            return cls(Activation(one_of("target", target, activations.NAMES)))
+        if callable(target):
             return cls(Activation(target))
         return cls(_numbers("target", target, "non-negative", MAX_DEGREE + 1))
 

@@ -15,7 +15,6 @@ from mmtheory.kernel.solver import RidgeRisk, risk_columns, solve_log_kappa
 from mmtheory.numerics.arrays import Bools, Floats
 from mmtheory.numerics.checks import MAX_POINTS, flat_points, real_array, real_number
 
-_LITTLE_RIDGE = 0.6  # alpha over the effective ridge
 _TRUNCATION_TOLERANCE = 1e-6
 
 
@@ -280,13 +279,7 @@ class Spectrum:
                 raise ValueError(f"no prediction at n={n[at]:g}, alpha={alpha[at]:g}: {reason}")
 
         if isinstance(self.geometry, Geometry):
-            fitted = np.minimum(size, self._octaves.rank)
-            exposed, cause = self.geometry.needs_ridge(fitted)
-            refuse(
-                exposed & (alpha < _LITTLE_RIDGE * ridge),
-                f"with so little ridge the theory is far too low when {cause}. Use "
-                f"simulate_kernel, or an alpha of at least {_LITTLE_RIDGE} of the effective ridge",
-            )
+            refuse(*self.geometry.far_off(n, width, alpha, ridge, self._octaves.rank))
         if self._tail_eigenvalue:
             with np.errstate(all="ignore"):
                 learned = self._tail_eigenvalue * n / ridge

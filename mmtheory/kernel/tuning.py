@@ -4,6 +4,8 @@ The risk can have several valleys, in n and in alpha. It is explicit in kappa, s
 scan kappa without solving anything, and then refine inside the brackets that they find.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mmtheory.kernel.octaves import Octaves
@@ -12,102 +14,123 @@ from mmtheory.numerics.arrays import Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.errors import require_converged
 
-_STEP = 1 / 32  # in log kappa, on which a share x/(x + kappa) changes over about 1
-_MARGIN = 20  # this far past the eigenvalues, every sum is a power of kappa
-_TOLERANCE = 1e-12
+_STEP = 1 / 16  # in log kappa, on which a share x/(x + kappa) changes over about 1
+_MARGIN = 25  # this far past the eigenvalues, every sum is a power of kappa
+_BUDGET = 1 << 18  # points times scanned values, at once
 
 
 class _Scan:
-    """The sums at some values of kappa, from which the risk follows by arithmetic."""
+    """The sums at some values of kappa, from which the risk follows by arithmetic.
+
+    With B the sum for the bias and V that for the variance, risk + noise = (B + noise) n/Z,
+    and Z = n - V = u + G.
+    """
 
     def __init__(self, octaves: Octaves, log_kappa: Floats) -> None:
         self.log_kappa = log_kappa
         self.freedom, self.errors = octaves.freedom(log_kappa), octaves.errors(log_kappa)
 
-    def risk_slope(self, n: Floats, noise: Floats) -> Floats:
-        """Return a number with the sign of the risk's slope in kappa, at fixed n."""
-        # risk + noise = n (bias + noise)/Z, and Z = n - variance
+    @classmethod
+    def across(cls, octaves: Octaves) -> "_Scan":
+        """Scan increasing values of kappa that span the eigenvalues."""
+        floors = octaves.log_floors if octaves.log_floors.size else np.zeros(1)
+        return cls(octaves, np.arange(floors[-1] - _MARGIN, floors[0] + _MARGIN, _STEP))
+
+    @property
+    def edges(self) -> Floats:
+        """The ends of the cells between the scanned values, and of an open cell on each side."""
+        return np.concatenate([[-np.inf], self.log_kappa, [np.inf]])
+
+    def slope_at_fixed_n(self, n: Floats, noise: Floats) -> Floats:
+        """Return a number with the sign of the risk's slope in kappa."""
         z = self.freedom.spare(n) + self.freedom.slope
         with np.errstate(all="ignore"):
             gain = np.log(self.errors.variance_slope) + np.log(self.errors.bias + noise)
             return np.asarray(np.log(self.errors.bias_slope) + np.log(z) - gain)
 
-    def curve(self, alpha: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        """Return the n that gives each kappa at this ridge, and the risk there."""
+    def at_fixed_alpha(self, alpha: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the n that gives each kappa, the risk there, and its slope in log kappa."""
+        errors = self.errors
         with np.errstate(all="ignore"):
             u = np.exp(np.log(alpha) - self.log_kappa)
-            n, z = u - self.freedom.spare(np.zeros(1)), u + self.freedom.slope
-            variance = self.errors.variance / z  # n/Z is 1 + variance, also where n overflows
-            return n, self.errors.bias * (1 + variance) + noise * variance
+            z = u + self.freedom.slope
+            ratio = errors.variance / z  # n/Z is 1 + ratio, also where n overflows
+            ratio_slope = ratio - 2 * errors.variance_slope / z * (1 + ratio)
+            return (
+                u - self.freedom.spare(np.zeros(1)),
+                errors.bias * (1 + ratio) + noise * ratio,
+                2 * errors.bias_slope * (1 + ratio) + (errors.bias + noise) * ratio_slope,
+            )
 
 
-def _grid(octaves: Octaves) -> Floats:
-    """Return increasing values of log kappa that span the eigenvalues."""
-    floors = octaves.log_floors if octaves.log_floors.size else np.zeros(1)
-    return np.arange(floors[-1] - _MARGIN, floors[0] + _MARGIN, _STEP)
-
-
-def _inside(lower: Floats, upper: Floats) -> Floats:
-    """Return a start in each bracket, one side of which may be open."""
-    return np.where(upper < np.inf, np.maximum(upper - _STEP / 2, lower), lower + _STEP)
+def _refine(
+    octaves: Octaves,
+    value: Callable[[_Scan, Indices], Floats],
+    bracket: tuple[Floats, Floats],
+    task: str,
+    points: dict[str, Floats],
+) -> _Scan:
+    """Find where ``value(scan, rows)`` rises through 0 in each bracket, which may be half open."""
+    lower, upper = bracket
+    log_kappa, converged = increasing_root(
+        lambda log_kappa, rows: (value(_Scan(octaves, log_kappa), rows), None),
+        np.where(upper < np.inf, np.maximum(upper - _STEP / 2, lower), lower + _STEP),
+        lower=lower,
+        upper=upper,
+    )
+    require_converged(converged, task, points)
+    return _Scan(octaves, log_kappa)
 
 
 def optimal_alpha(octaves: Octaves, n: Floats, noise: Floats) -> Floats:
     """Return the ridge of least risk at flat points."""
-    if not octaves.energy.any():  # nothing to learn, so predicting zero is best
-        return np.full(n.size, np.inf)
-    scan = _Scan(octaves, _grid(octaves))
-    best = np.empty(n.size)
-    for rows in chunks(n.size, scan.log_kappa.size, budget=1 << 20):
-        best[rows] = _best_valley(octaves, scan, n[rows], noise[rows])
+    best = np.full(n.size, np.inf)  # with nothing to learn, it is best to predict zero
+    if octaves.energy.any():
+        scan = _Scan.across(octaves)
+        for rows in chunks(n.size, scan.log_kappa.size, _BUDGET):
+            best[rows] = _deepest_valley(octaves, scan, n[rows], noise[rows])
     return best
 
 
-def _best_valley(octaves: Octaves, scan: _Scan, n: Floats, noise: Floats) -> Floats:
+def _deepest_valley(octaves: Octaves, scan: _Scan, n: Floats, noise: Floats) -> Floats:
     ridgeless = solve_log_kappa(octaves, n, np.full(n.size, np.inf), np.zeros(n.size))
     falls_at_first = np.where(
         ridgeless > -np.inf,
-        _Scan(octaves, ridgeless).risk_slope(n, noise) < 0,
+        _Scan(octaves, ridgeless).slope_at_fixed_n(n, noise) < 0,
         noise + octaves.lost_energy > 0,
     )
-    edges = np.concatenate([[-np.inf], scan.log_kappa, [np.inf]])
-    falls = np.pad(scan.risk_slope(n[:, None], noise[:, None]) < 0, [(0, 0), (1, 1)])
-    falls = np.where(edges <= ridgeless[:, None], falls_at_first[:, None], falls)
-    point, cell = np.nonzero(falls[:, :-1] & ~falls[:, 1:])
-    lower, upper = np.maximum(edges[cell], ridgeless[point]), edges[cell + 1]
-
-    def slope(log_kappa: Floats, rows: Indices) -> tuple[Floats, None]:
-        return _Scan(octaves, log_kappa).risk_slope(n[point[rows]], noise[point[rows]]), None
-
-    log_kappa, converged = increasing_root(
-        slope, _inside(lower, upper), lower=lower, upper=upper, tolerance=_TOLERANCE
+    falls = np.pad(scan.slope_at_fixed_n(n[:, None], noise[:, None]) < 0, [(0, 0), (1, 1)])
+    falls = np.where(scan.edges <= ridgeless[:, None], falls_at_first[:, None], falls)
+    at, cell = np.nonzero(falls[:, :-1] & ~falls[:, 1:])
+    valleys = _refine(
+        octaves,
+        lambda scan, rows: scan.slope_at_fixed_n(n[at[rows]], noise[at[rows]]),
+        (np.maximum(scan.edges[cell], ridgeless[at]), scan.edges[cell + 1]),
+        "optimal_alpha",
+        {"n": n[at], "noise_variance": noise[at]},
     )
-    require_converged(converged, "optimal_alpha", {"n": n[point], "noise_variance": noise[point]})
-    alpha = np.exp(log_kappa) * np.maximum(octaves.freedom(log_kappa).spare(n[point]), 0)
+    alpha = np.exp(valleys.log_kappa) * np.maximum(valleys.freedom.spare(n[at]), 0)
 
     # Where the risk rises from the start, no ridge at all is one more valley.
     rising = np.flatnonzero(~falls_at_first)
-    point, alpha = np.append(point, rising), np.append(alpha, np.zeros(rising.size))
-    log_kappa = np.append(log_kappa, ridgeless[rising])
-    width = np.full(point.size, np.inf)
-    risk = risk_columns(octaves, n[point], width, alpha, noise[point], log_kappa)["risk"]
-    order = np.lexsort((risk, point))
-    return alpha[order][np.searchsorted(point[order], np.arange(n.size))]
+    at, alpha = np.append(at, rising), np.append(alpha, np.zeros(rising.size))
+    log_kappa, width = np.append(valleys.log_kappa, ridgeless[rising]), np.full(at.size, np.inf)
+    risk = risk_columns(octaves, n[at], width, alpha, noise[at], log_kappa)["risk"]
+    order = np.lexsort((risk, at))
+    return alpha[order][np.searchsorted(at[order], np.arange(n.size))]
 
 
 def samples_for(octaves: Octaves, risk: Floats, alpha: Floats, noise: Floats) -> Floats:
     """Return the least n at which the risk is at most `risk`, or NaN, at flat points."""
-    scan = _Scan(octaves, _grid(octaves)[::-1])  # n rises as kappa falls
-    edges = np.concatenate([[np.inf], scan.log_kappa, [-np.inf]])
-    cell = np.empty(risk.size, dtype=np.intp)
-    for rows in chunks(risk.size, edges.size, budget=1 << 20):
-        reached = scan.curve(alpha[rows, None], noise[rows, None])[1] <= risk[rows, None]
-        cell[rows] = np.where(reached.any(axis=1), reached.argmax(axis=1), scan.log_kappa.size)
+    scan = _Scan.across(octaves)
+    lower = np.empty(risk.size)
+    for rows in chunks(risk.size, scan.log_kappa.size, _BUDGET):
+        lower[rows] = _first_reached(octaves, scan, risk[rows], alpha[rows], noise[rows])
 
     # A ridgeless fit of finite rank r has kappa = 0 from n = r on, and there the risk is
     # E0 + (E0 + noise) r/(n - r).
     floor, rank = octaves.lost_energy, octaves.rank
-    ends = (cell == scan.log_kappa.size) & (alpha == 0) & (rank < np.inf)
+    ends = (lower == -np.inf) & (alpha == 0) & (rank < np.inf)
     past_rank = ends & (risk > floor) & (floor + noise > 0)
     samples = np.full(risk.size, np.nan)
     samples[past_rank] = rank * (1 + (floor + noise[past_rank]) / (risk[past_rank] - floor))
@@ -117,15 +140,33 @@ def samples_for(octaves: Octaves, risk: Floats, alpha: Floats, noise: Floats) ->
     samples[at_once] = 0
     at = np.flatnonzero((risk > floor) & ~past_rank & ~at_once)
 
-    def excess(log_kappa: Floats, rows: Indices) -> tuple[Floats, None]:
-        reached = _Scan(octaves, log_kappa).curve(alpha[at[rows]], noise[at[rows]])[1]
+    def excess(scan: _Scan, rows: Indices) -> Floats:
+        rows = at[rows]
         with np.errstate(divide="ignore", over="ignore"):
-            return np.log(reached / risk[at[rows]]), None
+            return np.log(scan.at_fixed_alpha(alpha[rows], noise[rows])[1] / risk[rows])
 
-    lower, upper = edges[cell[at] + 1], edges[cell[at]]
-    log_kappa, converged = increasing_root(
-        excess, _inside(lower, upper), lower=lower, upper=upper, tolerance=_TOLERANCE
-    )
-    require_converged(converged, "samples_for", {"risk": risk[at], "alpha": alpha[at]})
-    samples[at] = _Scan(octaves, log_kappa).curve(alpha[at], noise[at])[0]
+    bracket = lower[at], scan.edges[np.searchsorted(scan.edges, lower[at], side="right")]
+    found = _refine(octaves, excess, bracket, "samples_for", {"risk": risk[at], "alpha": alpha[at]})
+    samples[at] = found.at_fixed_alpha(alpha[at], noise[at])[0]
     return samples
+
+
+def _first_reached(
+    octaves: Octaves, scan: _Scan, risk: Floats, alpha: Floats, noise: Floats
+) -> Floats:
+    """Return the largest log kappa, scanned or in a valley, whose risk is low enough; or -inf."""
+    _, risks, slopes = scan.at_fixed_alpha(alpha[:, None], noise[:, None])
+    reached: Floats = np.where(risks <= risk[:, None], scan.log_kappa, -np.inf).max(axis=1)
+    # A valley's floor lies between two scanned values, by far less than 10% below them.
+    near = (risks < 1.1 * risk[:, None]) & (scan.log_kappa > reached[:, None])
+    at, cell = np.nonzero((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0) & near[:, :-1])
+    valleys = _refine(
+        octaves,
+        lambda scan, rows: scan.at_fixed_alpha(alpha[at[rows]], noise[at[rows]])[2],
+        (scan.log_kappa[cell], scan.log_kappa[cell + 1]),
+        "samples_for",
+        {"risk": risk[at], "alpha": alpha[at]},
+    )
+    deep = valleys.at_fixed_alpha(alpha[at], noise[at])[1] <= risk[at]
+    np.maximum.at(reached, at[deep], valleys.log_kappa[deep])
+    return reached

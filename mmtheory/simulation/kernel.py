@@ -102,10 +102,9 @@ def simulate_kernel(
     alpha = real_number("alpha", alpha, "non-negative")
     noise = real_number("noise_variance", noise_variance, "non-negative")
     if isinstance(geometry := spectrum.geometry, Geometry):
-        rows = n + TEST_POINTS + (geometry.d if geometry.builder == "cyclic" else 0)
-        memory = 40 * (rows + (width or 0)) * (rows + geometry.d)
-        require_memory(memory)
-        trial = partial(_geometric_trial, KernelData(geometry))
+        data, rows = KernelData(geometry), n + TEST_POINTS
+        memory = 40 * (rows + (width or 0) + data.shifts) * (rows + geometry.d)
+        trial = partial(_geometric_trial, data)
     else:
         modes = _drawable(spectrum, n)
         memory = 40 * (n + (width or 0)) * (n + int(modes.multiplicity.sum()))

@@ -29,6 +29,7 @@ class KernelData:
         # A cyclic kernel is global pooling, over d.
         self.pooling = d if geometry.builder == "cyclic" else geometry.pooling
         self.scale = 1 / d if geometry.builder == "cyclic" else 1
+        self.shifts = d if geometry.builder in ("cyclic", "convolutional") else 1  # of the target
         self.space = (Hypercube if geometry.on_hypercube else Sphere)(geometry.signal_dim or patch)
         degrees = self.space.multiplicities(_MAX_MULTIPLICITY).size
         energies, self.white_energy = geometry.target.energies(self.space, degrees)
@@ -79,26 +80,29 @@ class KernelData:
 
     def target(self, rng: np.random.Generator, z: Floats) -> Floats:
         """Draw a target of the right energies and symmetry, and return its values at `z`."""
-        builder, given, d = self.geometry.builder, self.geometry.target.given, self.space.d
+        given, d = self.geometry.target.given, self.space.d
         white = math.sqrt(self.white_energy) * rng.standard_normal(len(z))
-        if builder == "convolutional":
+        if self.geometry.patch < self.geometry.d:
             return self._patch_sum(z) + white
         z = z[:, :d] * (math.sqrt(d) / np.linalg.norm(z[0, :d]))
-        if isinstance(given, Activation) and builder != "cyclic":
+        if isinstance(given, Activation) and self.shifts == 1:
             return given(z.sum(axis=1) / math.sqrt(d))
+        return self._ridge_sum(rng, z) + white
 
-        # The mean risk depends on the energies alone, so the directions are free.
-        shifts = d if builder == "cyclic" else 1
-        count = math.ceil(_DIRECTIONS / shifts)
-        bases = self.points(rng, count) if builder == "hypercube" else _on_sphere(rng, count, d)
-        directions = np.vstack([np.roll(bases, shift, 1) for shift in range(shifts)])
-        weights = np.tile(rng.standard_normal(count), shifts)
+    def _ridge_sum(self, rng: np.random.Generator, z: Floats) -> Floats:
+        """Return a sum of polynomials of random directions, and of their shifts if invariant."""
+        d, count = self.space.d, math.ceil(_DIRECTIONS / self.shifts)
+        on_hypercube = self.geometry.on_hypercube
+        bases = self.points(rng, count) if on_hypercube else _on_sphere(rng, count, d)
+        directions = np.vstack([np.roll(bases, shift, 1) for shift in range(self.shifts)])
+        weights = np.tile(rng.standard_normal(count), self.shifts)
         # By the addition theorem, E q_k(<z, a>/d) q_k(<z, b>/d) = q_k(<a, b>/d)/q_k(1).
-        squares = self._sums(bases @ directions.T / d, weights) @ weights[:count] * shifts
-        norms = np.sqrt(squares / self._sums(np.ones((1, 1)), np.ones(1))[:, 0])
-        return np.asarray(
-            self.amplitudes / norms @ self._sums(z @ directions.T / d, weights) + white
-        )
+        squares = self._sums(bases @ directions.T / d, weights) @ weights[:count] * self.shifts
+        squares /= self._sums(np.ones((1, 1)), np.ones(1))[:, 0]
+        if squares.min() < 1e-9:  # on the hypercube, a direction's shifts can cancel
+            return self._ridge_sum(rng, z)
+        sums = self._sums(z @ directions.T / d, weights)
+        return np.asarray(self.amplitudes / np.sqrt(squares) @ sums)
 
     def _patch_sum(self, z: Floats) -> Floats:
         """Return the sum over the patches of one symmetric function."""

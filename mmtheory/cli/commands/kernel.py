@@ -1,0 +1,148 @@
+"""``mmtheory kernel``."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mmtheory as mm
+from mmtheory.cli.models import show
+from mmtheory.cli.options import Numbers, format_option, grid, plot_option, seed_option
+from mmtheory.cli.output import figure_file, print_columns
+
+_BUILDERS = ("sphere", "hypercube", "cyclic", "convolutional", "spiked", "power-law")
+_DEFAULTS = {"h": "exponential", "pooling": 1, "size": None}
+
+
+class _NameOrNumbers(Numbers):
+    """A word, which the library checks, or numbers."""
+
+    name = "name|numbers"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, str) and (word := value.lower().replace("-", "_"))[:1].isalpha():
+            return word
+        return super().convert(value, param, ctx)
+
+
+@click.command("kernel")
+@click.option(
+    "--geometry",
+    type=click.Choice(_BUILDERS, case_sensitive=False),
+    default="sphere",
+    show_default=True,
+    help="The data and the kernel's architecture.",
+)
+@click.option(
+    "--h",
+    "--kernel",
+    type=_NameOrNumbers(),
+    help="exponential, relu, relu_ntk, or power-series coefficients.  [default: exponential]",
+)
+@click.option("--d", "-d", type=int, help="Dimension of the data.")
+@click.option(
+    "--target",
+    type=_NameOrNumbers(),
+    help="The energy at each degree from 0, or an activation's name.",
+)
+@click.option("--patch", type=int, help="For convolutional.")
+@click.option("--pooling", type=int, help="For convolutional.  [default: 1]")
+@click.option("--signal-dim", type=int, help="For spiked: the number of strong directions.")
+@click.option("--snr", type=float, help="For spiked: their variance.")
+@click.option("--capacity", type=float, help="For power-law: eigenvalues are j^-capacity.")
+@click.option(
+    "--source", type=float, help="For power-law: energies are j^-(1 + 2 capacity source)."
+)
+@click.option("--size", type=int, help="For power-law: the number of modes.  [default: infinite]")
+@click.option("--n", "-n", type=Numbers(), required=True, help="Number of samples.")
+@click.option("--width", type=Numbers(), help="Number of random features.  [default: the kernel]")
+@click.option(
+    "--alpha",
+    type=_NameOrNumbers(),
+    metavar="NUMBERS|optimal",
+    default="0",
+    show_default=True,
+    help="The ridge: the fit is (K + alpha I)^-1 y.",
+)
+@click.option(
+    "--noise-variance", type=Numbers(), default="0", show_default=True, help="Of the labels."
+)
+@click.option(
+    "--trials", type=int, help="Also simulate each row this often, with n and width rounded."
+)
+@seed_option
+@format_option
+@plot_option
+@click.option("--field", metavar="NAME", help="The column to draw.  [default: risk]")
+def command(
+    geometry: str,
+    n: list[float],
+    width: list[float] | None,
+    alpha: list[float] | str,
+    noise_variance: list[float],
+    trials: int | None,
+    seed: int | None,
+    output_format: str,
+    plot_file: Path | None,
+    field: str | None,
+    **arguments: Any,
+) -> None:
+    """Kernel and random-features ridge regression.
+
+    There is a row for every combination of n, width, alpha and noise variance. For example:
+
+    \b
+        mmtheory kernel -d 24 --target 0,1,1,0.5 -n 10:1e4:13:log --noise-variance 0.25
+    """  # noqa: D301  # click reads the backspace
+    spectrum = _spectrum(geometry, arguments)
+    if trials is not None:
+        n, width = _rounded(n), width and _rounded(width)
+    if not isinstance(alpha, str):
+        points = grid(n=n, width=width, alpha=alpha, noise_variance=noise_variance)
+    elif alpha == "optimal" and width is None:
+        points = grid(n=n, noise_variance=noise_variance)
+        points["alpha"] = spectrum.optimal_alpha(**points)
+        if points["alpha"].max() == float("inf"):
+            raise ValueError("this kernel can learn none of the target, so no alpha is optimal")
+    else:
+        raise ValueError(f"--alpha takes numbers or, without --width, 'optimal'; got {alpha!r}")
+    if trials is None:
+        fit = spectrum.krr(**points) if width is None else spectrum.rfrr(**points)
+        show(fit, output_format, plot_file, field)
+        return
+
+    import numpy as np
+
+    rng = np.random.default_rng(seed)
+    table = np.stack(np.broadcast_arrays(*points.values()), axis=-1)
+    runs = [
+        mm.simulate_kernel(spectrum, **dict(zip(points, row, strict=True)), trials=trials, rng=rng)
+        for row in table.reshape(-1, len(points)).tolist()
+    ]
+    rows = [run.theory().to_dict() for run in runs]  # NaN where the theory has no prediction
+    columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    if plot_file:
+        theory = mm.kernel.RidgeRisk.from_columns(table.shape[:-1], **{"width": None, **columns})
+        with figure_file(plot_file) as ax:
+            mm.plot.curve(theory, field, simulations=runs, ax=ax)
+    mean, error = np.transpose([run.estimate("risk") for run in runs])
+    print_columns(columns | {"simulated_risk": mean, "simulated_risk_se": error}, output_format)
+
+
+def _rounded(sizes: list[float]) -> list[float]:
+    return [round(size, 0) for size in sizes]
+
+
+def _spectrum(geometry: str, options: dict[str, Any]) -> "mm.kernel.Spectrum":
+    """Call a builder with the options that it takes, and refuse any that it does not."""
+    builder = getattr(mm.kernel, geometry.replace("-", "_"))
+    wanted = inspect.signature(builder).parameters
+    given = {name: value for name, value in options.items() if value is not None}
+    missing = [name for name in wanted if name not in _DEFAULTS | given]
+    for verb, names in {"does not take": given.keys() - wanted, "needs": missing}.items():
+        if names:
+            flags = " and ".join(f"--{name.replace('_', '-')}" for name in sorted(names))
+            raise ValueError(f"--geometry {geometry} {verb} {flags}")
+    spectrum: mm.kernel.Spectrum = builder(**{name: (_DEFAULTS | given)[name] for name in wanted})
+    return spectrum

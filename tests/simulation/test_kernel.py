@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import mmtheory as mm
+from mmtheory import kernel
+from mmtheory.simulation import kernel_checks
+from mmtheory.simulation.kernel_data import KernelData
+
+BUILDERS = {
+    "sphere": lambda h, target: kernel.sphere(h, 16, target),
+    "hypercube": lambda h, target: kernel.hypercube(h, 16, target),
+    "cyclic": lambda h, target: kernel.cyclic(h, 16, target),
+    "patches": lambda h, target: kernel.convolutional(h, 16, 4, 2, target),
+    "pooled": lambda h, target: kernel.convolutional(h, 20, 20, 3, target),
+    "spiked": lambda h, target: kernel.spiked(h, 30, 8, 4, target),
+}
+TAILED = kernel.Spectrum([1, 0.01, 0], [1, 1, 0.2], [1, 60, 3], tail_trace=0.4, tail_energy=0.3)
+
+
+def assert_agrees(run):
+    table = run.compare()
+    allowed = 4 * table.standard_error + 0.06 * table.theory + 1e-12
+    assert (np.abs(table.mean - table.theory) <= allowed).all(), table
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+@pytest.mark.parametrize(
+    ("h", "target", "width"), [("relu_ntk", [1, 1, 1, 0.5], None), ("relu", "relu", 40)]
+)
+def test_every_builder_agrees_with_its_simulation(name, h, target, width):
+    assert_agrees(mm.simulate_kernel(BUILDERS[name](h, target), 100, width, 0.05, 0.25, rng=0))
+
+
+@pytest.mark.parametrize("spectrum", [TAILED, kernel.power_law(1.5, 0.25), kernel.power_law(8, 1)])
+@pytest.mark.parametrize(("width", "alpha"), [(None, 0), (None, 0.1), (40, 0), (200, 0.01)])
+def test_gaussian_eigenfunctions_agree_with_the_theory(spectrum, width, alpha):
+    assert_agrees(mm.simulate_kernel(spectrum, 80, width, alpha, 0.25, rng=0))
+
+
+def test_a_singular_kernel_past_its_rank():
+    assert_agrees(mm.simulate_kernel(kernel.sphere([1, 1], 30, [0, 1, 1]), 100, None, 0, 1, rng=0))
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+@pytest.mark.parametrize("h", ["relu", [1, 0, 1]])
+def test_random_features_average_to_the_kernel(name, h):
+    data, rng = KernelData(BUILDERS[name](h, [1]).geometry), np.random.default_rng(0)
+    z = data.points(rng, 5)
+    z[4] = z[3]
+    features, gram = data.features(rng, z, 40_000), data.gram(z, z)
+    assert_allclose(features @ features.T, gram, atol=0.04 * gram.max())
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_a_target_has_its_energies(name):
+    data, rng = KernelData(BUILDERS[name]("relu", [4, 1, 2]).geometry), np.random.default_rng(0)
+    values = data.target(rng, data.points(rng, 50_000))
+    assert_allclose([abs(values.mean()), values.var()], [2, 3], rtol=0.05)
+
+
+def test_results_depend_on_the_seed_alone():
+    spectrum = kernel.sphere(lambda t: np.exp(t), 10, lambda x: np.abs(x))
+    first, second = (mm.simulate_kernel(spectrum, 20, trials=3, rng=1, n_jobs=j) for j in (1, 2))
+    assert first.risk.tolist() == second.risk.tolist()
+    assert first.risk.tolist() != mm.simulate_kernel(spectrum, 20, trials=3, rng=2).risk.tolist()
+
+
+def test_the_checks_pass_and_notice_a_wrong_theory():
+    rows = list(kernel_checks.kernel_checks(np.random.default_rng(0)))
+    assert all(row.passed for row in rows)
+    assert not any(replace(row, theory=1.35 * row.theory).passed for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        (("relu", 10), TypeError, "spectrum must be a kernel.Spectrum"),
+        ((TAILED, 10.5), TypeError, "n must be a whole number"),
+        ((TAILED, 10, 0), ValueError, "width must be from 1"),
+        ((TAILED, 10, None, -1), ValueError, "alpha must be non-negative"),
+        ((kernel.Spectrum(1, 1, 2.5), 10), ValueError, "whole multiplicities, got 2.5"),
+        ((kernel.Spectrum(1, 1, 1e20), 10), ValueError, "GB of memory"),
+        ((kernel.power_law(2, 1), 10**7), ValueError, "GB of memory"),
+        ((kernel.sphere("relu", 24, [1]), 10**7), ValueError, "GB of memory"),
+    ],
+)
+def test_bad_input(arguments, error, message):
+    with pytest.raises(error, match=message):
+        mm.simulate_kernel(*arguments)
