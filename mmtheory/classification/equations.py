@@ -33,7 +33,7 @@ def over_labels(labels: Labels, on_side: Callable[[Side], Floats]) -> Moments:
     """Add up each side's jets, whose first slope is in c = Y beta."""
     side, *others = labels.sides
     total = on_side(side)
-    mean = total[0, VALUE].copy()
+    mean = +total[0, VALUE]
     for minus in map(on_side, others):
         mean += minus[0, VALUE]
         minus[0] *= -1
@@ -48,7 +48,7 @@ def margin_moments(labels: Labels, beta: Floats, v: Floats, u: Floats) -> Moment
 
     def on_side(side: Side) -> Floats:
         jets = ramp_moments(side, u - side.label * beta, v)
-        return np.concatenate([jets, -jets[:, BETA:V], np.zeros_like(jets[:, :1])], axis=1)
+        return np.concatenate([jets, -jets[:, BETA:V], 0 * jets[:, :1]], axis=1)
 
     return over_labels(labels, on_side)
 
@@ -62,7 +62,7 @@ def logarithm(jet: Floats) -> Floats:
 
 def spectral_m0(gamma: Floats, sums: Sums) -> Floats:
     """The jet of gamma d1, which (d) equates to m0. Put for m0, it makes (a) and (e) convex."""
-    jet = np.zeros((5, gamma.size), dtype=sums.d1.dtype)
+    jet = np.zeros((5, *gamma.shape), dtype=gamma.dtype)
     jet[VALUE], jet[LOG_LAMBDA] = gamma * sums.d1, -gamma * sums.lam * sums.e1
     return jet
 
@@ -72,7 +72,7 @@ def alignment(moments: Moments, m0: Floats, v: Floats, penalty: Floats, slope: F
     pull = m0 * (v * penalty) - moments.m1
     pull[V] += m0[VALUE] * penalty
     pull[LOG_LAMBDA] += m0[VALUE] * v * slope
-    return np.array([-moments.balance, pull]) / np.abs(moments.mean)
+    return np.array([-moments.balance, pull]) / abs(moments.mean)
 
 
 def penalty_slope(sums: Sums) -> Floats:
@@ -121,7 +121,7 @@ def _quadratic_form(
 
 def v_scale(v: Floats, moments: Moments, m0: Floats, s1: Floats) -> Floats:
     """The size of v, or where the labels are random, the size it would have if they were not."""
-    return np.abs(v) + s1 * np.abs(moments.mean) / m0
+    return abs(v) + s1 * abs(moments.mean) / m0
 
 
 def extras(moments: Moments, energy: Floats, v: Floats, sums: Sums) -> Floats:

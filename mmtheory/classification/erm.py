@@ -79,7 +79,9 @@ def solve_erm(problem: Problem, loss: Loss, ridge: Floats, distance: Floats) -> 
         return linearize(problem.labels, loss, part.gamma, _decode(part, ridge[rows], x))
 
     start = _erm_guess(problem, loss, ridge)
-    return newton.solve(system, start, allowed_noise(distance), problem.labels.first_unknown, (2, 3))
+    return newton.solve(
+        system, start, allowed_noise(distance), problem.labels.first_unknown, (2, 3)
+    )
 
 
 def erm_columns(problem: Problem, loss: Loss, ridge: Floats, root: newton.Root) -> Columns:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.laws.labels import Labels
+from mmtheory.laws.labels import Labels, labels_of
 from mmtheory.laws.links import Link, checked_link
 from mmtheory.laws.losses import ramp_moments
 from mmtheory.numerics.arrays import Floats, chunks
@@ -53,7 +53,7 @@ def f_kappa(link: Link, kappa: ArrayLike, c1: ArrayLike, c2: ArrayLike) -> FKapp
         c1=real_array("c1", c1),
         c2=real_array("c2", c2, "non-negative"),
     )
-    (side,) = Labels(checked_link(link), intercept=False).for_batch(kappa.size).sides
+    (side,) = labels_of(checked_link(link), intercept=False).for_batch(kappa.size).sides
     size = np.maximum(np.maximum(kappa, np.abs(c1)), c2)
     # F is homogeneous, and c2 = 0 is reached to rounding by a c2 that is merely tiny.
     unit = np.where(size > 0, np.maximum(c2, 1e-30 * size), 1)

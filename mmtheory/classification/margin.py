@@ -13,6 +13,7 @@ from mmtheory.numerics.special import exp, sqrt
 def solve_max_margin(problem: Problem, start: Floats) -> newton.Root:
     """Solve (e), (a), (b), (d) for (beta, v, u, log lambda)."""
 
+    @newton.alone_in_scalars
     def system(x: Floats, rows: Indices) -> newton.Linearization:
         beta, v, u, log_lam = x
         gamma, sums = problem.gamma[rows], problem.spectrum[rows].sums(exp(log_lam))
@@ -35,6 +36,7 @@ def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.
     Here (b) decides lambda and the last equation u, so the solver sees those two exchanged.
     """
 
+    @newton.alone_in_scalars
     def system(exchanged: Floats, rows: Indices) -> newton.Linearization:
         beta, v, u, log_lam = x = exchanged[_U_LAST]
         sums = problem.spectrum[rows].sums(exp(log_lam))
@@ -87,8 +89,8 @@ def follow_to_fixed_point(problem: Problem, kappa: Floats, best: newton.Root) ->
 
 
 def _scales(x: Floats, moments: eq.Moments, m0: Floats, sums: Sums) -> tuple[Floats, Floats]:
-    beta, v, u, _ = np.abs(x)
-    v, one = eq.v_scale(v, moments, m0[eq.VALUE], sums.s1), np.ones_like(u)
+    beta, v, u = abs(x[0]), x[1], abs(x[2])
+    v, one = eq.v_scale(v, moments, m0[eq.VALUE], sums.s1), 1 + 0 * u
     return np.array([1 + beta + u, v, u, one]), np.array(
         [1 + (beta + u) / 2, v / 2, 1 + u / 2, 2 * one]
     )

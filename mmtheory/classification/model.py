@@ -16,7 +16,7 @@ from mmtheory.classification.regimes import erm
 from mmtheory.classification.results import Erm, FixedPoint, MaxMargin
 from mmtheory.classification.separable import Refinement, solve_separable
 from mmtheory.classification.spectra import Spectrum
-from mmtheory.laws.labels import Labels
+from mmtheory.laws.labels import Labels, labels_of
 from mmtheory.laws.links import Link
 from mmtheory.laws.losses import LOSSES
 from mmtheory.numerics.arrays import Floats
@@ -221,7 +221,7 @@ class Model(ABC):
         return self._labels_in(DOUBLE)
 
     def _labels_in(self, resolution: Resolution) -> Labels:
-        return Labels(self._field_link(resolution), self.has_intercept, resolution)
+        return labels_of(self._field_link(resolution), self.has_intercept, resolution)
 
     def __reduce__(self) -> tuple[Any, ...]:  # leaves the cached quadrature rules behind
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
@@ -293,7 +293,7 @@ class Model(ABC):
         if abs(strength) < _FAINT and rows.size:
             link = replace(self._labels.link, strength=_FAINT)  # type: ignore[type-var]
             spectrum, gamma = self._spectrum(points, DOUBLE)
-            faint = Problem.locate(Labels(link, self.has_intercept), spectrum[rows], gamma[rows])
+            faint = Problem.locate(labels_of(link, self.has_intercept), spectrum[rows], gamma[rows])
             columns = erm(faint, LOSSES["logistic"], np.zeros(rows.size))
             require_converged(columns["converged"], "the inflation", {"p_over_n": faint.gamma})
             m[rows], strength = columns["m"], _FAINT

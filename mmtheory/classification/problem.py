@@ -1,7 +1,7 @@
 """A batch of points to solve, and how it is cut into chunks."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from mmtheory.classification.spectra import Spectrum
 from mmtheory.classification.threshold import Boundary, boundary
 from mmtheory.laws.labels import Labels
-from mmtheory.numerics.arrays import Bools, Floats, Indices
+from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.parallel import run_all
 from mmtheory.numerics.special import epsilon
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
-_CHUNK = 8192
+_CHUNK = 4096
 _NEAR = 1e-3  # closer to the threshold, a compressed rule's 1e-14 would cost the tenth digit
 
 
@@ -31,11 +31,13 @@ class Problem:
 
     @classmethod
     def locate(cls, labels: Labels, spectrum: Spectrum, gamma: Floats) -> Self:
-        """Find the threshold at each point."""
-        quick = labels.for_batch(gamma.size)
-        problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size))
-        if quick is not labels:
-            problem.refine_boundary(np.flatnonzero(np.abs(problem.distance) < _NEAR))
+        """Find the threshold: in full where a point is near it, and else as is quickest."""
+        quick, rough = labels.for_batch(gamma.size), gamma.size == 1
+        problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size, rough=rough))
+        if rough or quick is not labels:
+            problem.refine_boundary(
+                np.flatnonzero(np.abs(problem.distance) < (0.05 if rough else _NEAR))
+            )
         return problem
 
     def refine_boundary(self, rows: Indices) -> None:
@@ -77,16 +79,15 @@ class Problem:
         distance = self.distance
         columns: Columns = {"converged": self.boundary.found}
         for name, value in elsewhere.items():
-            blank = self.labels.resolution.numbers(value) if isinstance(value, float) else value
-            columns[name] = np.full(self.gamma.size, blank)
+            columns[name] = np.full(self.gamma.size, self.labels.resolution.numbers(value))
         near = np.abs(distance) < _NEAR
         far_rows = np.flatnonzero(wanted & ~near)
-        quick = replace(self, labels=self.labels.for_batch(cost * far_rows.size))
+        labels = self.labels.for_batch(cost * far_rows.size)
+        quick = type(self)(labels, self.spectrum, self.gamma, self.boundary)
         jobs = [
-            (problem, part)
+            (problem, rows[part])
             for problem, rows in ((quick, far_rows), (self, np.flatnonzero(wanted & near)))
-            if rows.size
-            for part in np.array_split(rows, -(-rows.size // _CHUNK))
+            for part in chunks(rows.size, budget=_CHUNK)
         ]
 
         def run(job: tuple[Self, Indices]) -> None:

@@ -9,7 +9,7 @@ from mmtheory.classification import equations as eq
 from mmtheory.classification.erm import Fit, erm_columns, linearize, solve_erm
 from mmtheory.classification.problem import Columns, Problem
 from mmtheory.classification.spectra import Sums
-from mmtheory.laws.labels import Labels
+from mmtheory.laws.labels import Labels, labels_of
 from mmtheory.laws.losses import Hinge, Loss, ramp_moments
 from mmtheory.numerics import newton
 from mmtheory.numerics.arrays import Bools, Floats, Indices
@@ -75,7 +75,9 @@ def _intercept_is_loose(
     problem: Problem, loss: Loss, ridge: Floats, wanted: Bools, distance: Floats
 ) -> Bools:
     """Whether so few samples sit on the hinge's corner that nothing holds the intercept."""
-    unshifted = Problem.locate(Labels(problem.labels.link, False), problem.spectrum, problem.gamma)
+    unshifted = Problem.locate(
+        labels_of(problem.labels.link, False), problem.spectrum, problem.gamma
+    )
     columns = _solve(unshifted, loss, ridge, wanted & (ridge > 0), distance)
     return columns["m0"] < _LEAST_STIFFNESS * np.minimum(columns["step"] / columns["sigma"], 1)
 

@@ -32,7 +32,9 @@ def solve_separable(
             columns = margin.max_margin_columns(chunk, root)
         else:
             if guess:
-                root = margin.follow_to_fixed_point(chunk, kappa[rows], margin.solve_max_margin(chunk, x))
+                root = margin.follow_to_fixed_point(
+                    chunk, kappa[rows], margin.solve_max_margin(chunk, x)
+                )
             else:
                 root = margin.solve_fixed_point(chunk, kappa[rows], x)
             columns = margin.fixed_point_columns(chunk, kappa[rows], root)

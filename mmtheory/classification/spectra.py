@@ -64,18 +64,20 @@ class Discrete(Spectrum):
 
     def sums(self, lam: Floats) -> Sums:
         """The sums at one `lam` for each point."""
+        if not lam.ndim:
+            return Sums(lam, *self._block(lam))
         blocks = [self._block(lam[part]) for part in chunks(lam.size, self.eigenvalues.size)]
         return Sums(lam, *np.concatenate(blocks, axis=1))
 
     def _block(self, lam: Floats) -> Floats:
-        resolvent = 1 / (self.eigenvalues + lam[:, None])
-        kept, lost = self.eigenvalues * resolvent, lam[:, None] * resolvent
+        resolvent = 1 / (self.eigenvalues + lam[..., None])
+        kept, lost = self.eigenvalues * resolvent, lam[..., None] * resolvent
         first = kept * resolvent
         second = kept * first
         d1, d2, e1, e2 = (term @ self.shares for term in (kept, kept * kept, first, second))
         s1, rest, t1, t2 = (term @ self.signal for term in (kept, lost, first, second))
-        deviation = kept * rest[:, None] - lost * s1[:, None]  # r - s1, exact near 0 and near 1
-        spread = (deviation / s1[:, None]) ** 2 @ self.signal
+        deviation = kept * rest[..., None] - lost * s1[..., None]  # r - s1, exact near 0 and near 1
+        spread = (deviation / s1[..., None]) ** 2 @ self.signal
         return np.array([d1, d2, e1, e2, s1, t1, t2, rest / s1, spread])
 
     @property
@@ -125,11 +127,11 @@ class FiniteWidth(_OfActivation):
         gap, total = 1 - ratio, 1 + ratio
         excess = 2 * z * total + gap * gap
         root = sqrt(z * z + excess)
-        larger = root + np.abs(z + gap)
-        g = np.where(z + gap > 0, 2 / larger, larger / (2 * ratio * z))
+        larger = root + abs(z + gap)
+        g = np.where(z + gap > 0, 2 / larger, larger / (2 * ratio * z))[()]
         odds = ratio * g  # s1 / (1 - s1)
         rest = 1 / (1 + odds)
-        # With D = M + z: g_j = E 1/D^j, h_j = E M/D^j, k_j = E M^2/D^j. Each is a slope of the last.
+        # With D = M + z: g_j = E 1/D^j, h_j = E M/D^j, k_j = E M^2/D^j, by differentiating in z.
         h1 = g * rest
         g2, h2 = g / (rest * root), h1 / root
         above_z = excess / (root + z)
@@ -154,7 +156,7 @@ class FiniteWidth(_OfActivation):
         )
 
     def __getitem__(self, rows: Indices | slice) -> Self:
-        return replace(self, p_over_d=self.p_over_d[rows])
+        return type(self)(self.linear, self.nonlinear, self.p_over_d[rows])
 
     def distinct(self) -> tuple[Self, int, Indices | slice]:
         """The different spectra in the batch, their number, and which one each point has."""

@@ -14,8 +14,8 @@ from mmtheory.classification.threshold import boundary
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.bracket import increasing_root
 
-_WORTH_INTERPOLATING = 5000  # points
-_COARSE_SHAPE = (40, 20)  # nodes in log p/d, and in log gamma/gamma*
+_WORTH_INTERPOLATING = 8000  # points
+_COARSE_SHAPE = (32, 48)  # nodes along p/d, and along gamma/gamma*
 
 
 class _Guess(NamedTuple):
@@ -25,8 +25,9 @@ class _Guess(NamedTuple):
 
 def first_guess(problem: Problem) -> Floats:
     """(beta, v, u, log lambda) of the maximum margin, to some tens of per cent."""
-    x = _improve(problem, np.log(problem.distance * problem.spectrum.mean)).x
-    x, misfit = _improve(problem, x[3])
+    some = problem[0] if problem.gamma.size == 1 else problem  # scalars are quicker
+    x, misfit = _improve(some, _improve(some, np.log(some.distance * some.spectrum.mean)).x[3])
+    x, misfit = x.reshape(4, -1), np.reshape(misfit, -1)
     rows = np.flatnonzero(np.abs(misfit) > 0.5)
     if rows.size:  # a spectrum far from isotropic
 
@@ -62,10 +63,10 @@ def _improve(problem: Problem, log_lam: Floats) -> _Guess:
 
 def starter(problem: Problem) -> Callable[[Problem], Floats]:
     """`first_guess`, or for a large batch an interpolant of a coarse solve, good to about 1e-7."""
-    separable = problem[np.flatnonzero(problem.separable)] if problem.gamma.size > 1 else problem
-    if separable.gamma.size < _WORTH_INTERPOLATING:
+    rows = np.flatnonzero(problem.separable)
+    if rows.size < _WORTH_INTERPOLATING:
         return first_guess
-    box = [(axis.min(), max(np.ptp(axis), 1e-3)) for axis in _coordinates(separable)]
+    box = [(axis.min(), max(np.ptp(axis), 1e-3)) for axis in _coordinates(problem[rows])]
     shape = [
         size if width > 1e-3 else 2 for size, (_, width) in zip(_COARSE_SHAPE, box, strict=True)
     ]
@@ -102,16 +103,23 @@ def starter(problem: Problem) -> Callable[[Problem], Floats]:
 
 def _coordinates(problem: Problem) -> tuple[Floats, Floats]:
     spectrum = problem.spectrum
-    across = np.log(spectrum.p_over_d) if isinstance(spectrum, FiniteWidth) else 0 * problem.gamma
+    across = 0 * problem.gamma
+    if isinstance(spectrum, FiniteWidth):
+        across = np.arcsinh(np.log(spectrum.p_over_d) / _turn(spectrum))
     return across, np.log(problem.gamma / _unit(problem.boundary.p_over_n))
 
 
 def _problem_at(like: Problem, across: Floats, up: Floats) -> Problem:
     labels, spectrum = like.labels.compressed, like.spectrum
     if isinstance(spectrum, FiniteWidth):
-        spectrum = replace(spectrum, p_over_d=np.exp(across))
+        spectrum = replace(spectrum, p_over_d=np.exp(_turn(spectrum) * np.sinh(across)))
     edge = boundary(labels, spectrum, up.size)
     return Problem(labels, spectrum, np.exp(up) * _unit(edge.p_over_n), edge)
+
+
+def _turn(spectrum: FiniteWidth) -> float:
+    """The width in log p/d of the turn that every curve takes at p = d, where nodes must crowd."""
+    return min(max(2 * (spectrum.nonlinear / spectrum.linear) ** 0.5, 0.05), 2.0)
 
 
 def _unit(threshold: Floats) -> Floats:

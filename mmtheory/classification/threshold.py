@@ -6,13 +6,14 @@ import numpy as np
 
 from mmtheory.classification import equations as eq
 from mmtheory.classification.spectra import FiniteWidth, InfiniteWidth, Spectrum
-from mmtheory.laws.labels import Labels
+from mmtheory.laws.labels import Labels, labels_of
 from mmtheory.laws.links import Link
 from mmtheory.numerics import newton
 from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.special import epsilon, exp, log
 
 _NOISE_ULPS = 1e6  # gamma* is stationary in (beta, v), so it keeps its digits when they lose some
+_ROUGH_SLACK = 5e10  # a last step of 1%
 
 
 class Boundary(NamedTuple):
@@ -41,28 +42,29 @@ class Boundary(NamedTuple):
 
 
 def boundary(
-    labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None
+    labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None, rough: bool = False
 ) -> Boundary:
-    """The threshold at each of `size` points; `near` is the answer in a lower precision."""
+    """The threshold at each of `size` points; `rough` is to 0.3%, and `near` a rougher answer."""
     spectrum, count, which = spectrum.distinct() if near is None else (spectrum, size, slice(None))
-    sums = spectrum.sums(labels.resolution.numbers(np.zeros(count)))
-    columns = np.array(
-        [0 * sums.d1, sums.d1, sums.penalty, sums.t1, 0 * sums.d1, 0 * sums.d1 + np.inf]
-    )
-    vanishes = labels.noiseless & (sums.penalty < epsilon(sums.d1) ** 1.5)
-    rest = np.flatnonzero(~vanishes)
+    sums = spectrum.sums(zero := labels.resolution.numbers(np.zeros(count)))
+    columns = np.array([zero, sums.d1, sums.penalty, sums.t1, zero, zero + np.inf])
+    rest = np.arange(count)
+    if labels.noiseless:  # then gamma* = 0 unless the features miss some of the signal
+        rest = rest[sums.penalty > epsilon(zero) ** 1.5]
     for part in chunks(rest.size, 8):
         rows = rest[part]
         penalty = sums.penalty[rows]
         start = _first_guess(labels, penalty) if near is None else np.array(near[4:])[:, rows]
-        columns[np.ix_([0, 4, 5], rows)] = _minimise(labels, penalty, start)
+        columns[0, rows], columns[4, rows], columns[5, rows] = _minimise(
+            labels, penalty, start, rough
+        )
     columns = columns[:, which]
     return Boundary(*(columns if columns.shape[1] == size else columns.repeat(size, axis=1)))
 
 
 def threshold_point(link: Link, intercept: bool) -> tuple[float, float, float]:
     """(gamma*, c, b), where c and b minimise ``E(-Y (c G + b) - Z)_+^2``; c is inf if that is 0."""
-    labels, penalty = Labels(link, intercept), np.zeros(1)
+    labels, penalty = labels_of(link, intercept), np.zeros(1)
     if labels.noiseless:
         return 0.0, np.inf, 0.0
     gamma, beta, v = _minimise(labels, penalty, _first_guess(labels, penalty))[:, 0]
@@ -81,7 +83,7 @@ def _linearize(labels: Labels, beta: Floats, v: Floats, penalty: Floats) -> newt
     """(e) and (a), with slopes in beta, v, u and -log penalty; then the jet of m0."""
     moments = eq.margin_moments(labels, beta, v, 0 * v)
     m0, m2 = moments.m0[eq.VALUE], moments.m2[eq.VALUE]
-    scale = np.array([1 + np.abs(beta), eq.v_scale(v, moments, m0, 1 / (1 + penalty))])
+    scale = np.array([1 + abs(beta), eq.v_scale(v, moments, m0, 1 / (1 + penalty))])
     return newton.Linearization(
         eq.alignment(moments, moments.m0, v, penalty, -penalty),
         scale,
@@ -90,14 +92,21 @@ def _linearize(labels: Labels, beta: Floats, v: Floats, penalty: Floats) -> newt
     )
 
 
-def _minimise(labels: Labels, penalty: Floats, start: Floats) -> Floats:
+def _minimise(labels: Labels, penalty: Floats, start: Floats, rough: bool = False) -> Floats:
     """Rows gamma*, beta and v."""
 
+    @newton.alone_in_scalars
     def system(x: Floats, rows: Indices) -> newton.Linearization:
         return _linearize(labels, x[0], x[1], penalty[rows])
 
     noise = np.full(penalty.size, _NOISE_ULPS)
-    root = newton.solve(system, labels.resolution.numbers(start), noise, labels.first_unknown)
+    root = newton.solve(
+        system,
+        labels.resolution.numbers(start),
+        noise,
+        labels.first_unknown,
+        slack=_ROUGH_SLACK if rough else 1,
+    )
     return np.where(root.converged, [root.extras[0], *root.x], np.nan)
 
 
@@ -116,7 +125,7 @@ def critical_width(
     )
     possible = np.arange(n_over_d.size)
     if not nu:  # the rank stops at d
-        limit = boundary(Labels(labels.link, labels.intercept), InfiniteWidth(1.0, 0.0), 1)
+        limit = boundary(labels_of(labels.link, labels.intercept), InfiniteWidth(1.0, 0.0), 1)
         possible = np.flatnonzero(n_over_d * limit.rank_over_n < 1 - 4e-15)
 
     def system(x: Floats, rows: Indices) -> newton.Linearization:

@@ -6,14 +6,14 @@ Every expectation of the theory has the form ``E[tau^k h(shift - v tau)]``, k = 
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy.special import ndtri
 
-from mmtheory.laws.links import FIELD_RADIUS, Link
-from mmtheory.numerics.arrays import Floats, chunks
+from mmtheory.laws.links import FIELD_RADIUS, CustomLink, Link
+from mmtheory.numerics.arrays import CACHE_ELEMENTS, Floats, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, Resolution, gauss_rules, panel_rule
 from mmtheory.numerics.special import epsilon, normal_cdf, normal_pdf
 
@@ -36,6 +36,14 @@ class _Rule(NamedTuple):
 def _with_powers(nodes: Floats, weights: Floats) -> Floats:
     once = weights * nodes
     return np.array([weights, once, once * nodes])
+
+
+def density_kernel(a: Floats) -> list[Floats]:
+    """The normal density, in doubles; its far tail is cut off, where exp is slow to underflow."""
+    exponent = np.square(a)
+    exponent *= -0.5
+    np.maximum(exponent, -200, out=exponent)
+    return [np.exp(exponent, out=exponent) * (2 * np.pi) ** -0.5]
 
 
 class Side:
@@ -86,9 +94,14 @@ class Side:
         ``kernel(a, *corners)`` gives the h at a. They must be polynomials in a, except within a
         normal tail of 0 and of each of `corners`; if `local`, they must vanish away from 0.
         """
+        if not v.ndim:  # a lone point, in scalars
+            rule = next((rule for rule in self.rules if abs(v) <= rule.reach), None)
+            if rule:
+                return self._by_rule(rule, kernel, shift, v, *corners)
+            return self._by_panels(local, kernel, *np.array([shift, v, *corners])[:, None])[..., 0]
         choice = np.searchsorted([rule.reach for rule in self.rules], np.abs(v))
-        if v.size == 1 and choice[0] < len(self.rules):  # spare a lone point the bookkeeping
-            return self._by_rule(self.rules[choice[0]], kernel, shift, v, *corners)
+        if not choice.any() and v.size * self.rules[0].nodes.size <= CACHE_ELEMENTS:
+            return self._by_rule(self.rules[0], kernel, shift, v, *corners)
         order = np.argsort(choice.astype(np.int8), kind="stable")
         groups = np.split(order, np.cumsum(np.bincount(choice))[:-1])
         parts = []
@@ -105,7 +118,7 @@ class Side:
 
     @staticmethod
     def _by_rule(rule: _Rule, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats) -> Floats:
-        values = kernel(shift - rule.nodes[:, None] * v, *corners)
+        values = kernel(shift - np.multiply.outer(rule.nodes, v), *corners)
         return np.array([rule.weights @ value for value in values])
 
     def _by_panels(
@@ -133,15 +146,15 @@ class Side:
 
         Those need no nodes for the link, however steep or broken, and so are ten times shorter.
         """
-        fine = np.union1d(self.edges, np.arange(self.edges[0], self.edges[-1], 0.4))
+        fine = np.union1d(self.edges, np.arange(self.edges[0], self.edges[-1], 0.45))
         nodes, weights = panel_rule(fine)
         weights = weights * self.density(nodes)
-        slopes = np.geomspace(0.2, 10, 41)
-        shifts = np.outer(np.hypot(1, slopes), np.linspace(-5, 5, 11) + 0.1).ravel()
+        slopes, phases = np.geomspace(0.2, 9, 33), np.array([-3.7, -1.6, -0.5, 0.1, 0.8, 2.1, 4.2])
+        shifts = np.outer(np.hypot(1, slopes), phases).ravel()
 
         def probe(rule: _Rule) -> Floats:
-            sums = self._by_rule(rule, lambda a: [normal_pdf(a)], shifts, slopes.repeat(11))
-            return np.reshape(sums[0, 0] + sums[0, 2], (-1, 11))
+            sums = self._by_rule(rule, density_kernel, shifts, slopes.repeat(phases.size))
+            return np.reshape(sums[0, 0] + sums[0, 2], (-1, phases.size))
 
         truth = probe(_Rule(nodes, _with_powers(nodes, weights), np.inf))
         allowed = _GAUSS_TOLERANCE * np.maximum(truth, self.rarity * truth.max(axis=1)[:, None])
@@ -225,3 +238,12 @@ class Labels:
             for side in self.sides
         ]
         return np.minimum(sum(shares), 1)
+
+
+_remembered = lru_cache(maxsize=64)(Labels)
+
+
+def labels_of(link: Link, intercept: bool, resolution: Resolution = DOUBLE) -> Labels:
+    """`Labels`, shared between equal links. A user's function may have changed, and is not."""
+    fresh = isinstance(link, CustomLink) or resolution.extended
+    return (Labels if fresh else _remembered)(link, intercept, resolution)

@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from mmtheory.laws.labels import Side
+from mmtheory.laws.labels import Side, density_kernel
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, legendre_rule
 from mmtheory.numerics.special import normal_cdf, normal_pdf, softplus
@@ -41,7 +41,7 @@ def ramp_moments(side: Side, shift: Floats, v: Floats) -> Floats:
 
 def linear_moments(side: Side, shift: Floats, v: Floats) -> Floats:
     """The moments of r = shift - v tau - Z, with their slopes in -shift and v."""
-    active = side.moments[:, None] + 0 * v
+    active = np.add.outer(side.moments, 0 * v)
     return _piecewise_moments(active, 0 * active, shift, v)
 
 
@@ -228,7 +228,7 @@ class LogisticLoss(Loss):
         batch = PanelBatch(np.hstack([bends, c + width * lattice]), lower, upper)
         owner = np.broadcast_to(batch.owner, batch.nodes.shape).ravel()
         shift = batch.nodes.ravel() - score.c[owner]
-        density = side.expect(lambda a: [normal_pdf(a)], shift, score.v[owner], local=True)[0]
+        density = side.expect(density_kernel, shift, score.v[owner], local=True)[0]
         weights = density.reshape(3, *batch.nodes.shape) * batch.weights
         return batch, weights, anchor + score.sigma[batch.owner] * batch.nodes
 

@@ -41,12 +41,24 @@ class Root(NamedTuple):
 System: TypeAlias = Callable[[Floats, Indices], Linearization]
 
 
+def alone_in_scalars(system: System) -> System:
+    """Give a lone point to `system` as scalars, whose arithmetic is ten times quicker."""
+
+    def quicker(x: Floats, rows: Indices) -> Linearization:
+        if rows.size > 1 or is_extended(x):
+            return system(x, rows)
+        return Linearization(*(part[..., None] for part in system(x[:, 0], rows[0])))
+
+    return quicker
+
+
 @dataclass
 class _Batch:
     system: System
     noise: Floats
     first: int
     logarithms: Container[int]
+    slack: float
     evaluations: int = 0
 
     def linearize(self, x: Floats, rows: Indices) -> Linearization:
@@ -55,7 +67,12 @@ class _Batch:
 
 
 def solve(
-    system: System, start: Floats, noise: Floats, first: int = 0, logarithms: Container[int] = ()
+    system: System,
+    start: Floats,
+    noise: Floats,
+    first: int = 0,
+    logarithms: Container[int] = (),
+    slack: float = 1,
 ) -> Root:
     """Solve a batch of systems; each point stops alone, at an iterate whose residual was checked.
 
@@ -72,8 +89,10 @@ def solve(
         Unknowns before this one keep their starting values, and their equations are ignored.
     logarithms : container of int
         The unknowns that are logarithms, and so overflow if a bracket is sought too far.
+    slack : float
+        Multiplies the tolerances, for a root that is wanted only roughly.
     """
-    batch = _Batch(system, noise, first, logarithms)
+    batch = _Batch(system, noise, first, logarithms, slack)
     with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
         return _solve_leading(batch, start, np.arange(start.shape[1]), len(start))
 
@@ -90,7 +109,7 @@ def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> R
 
 
 def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
-    ulp, free = epsilon(start), slice(batch.first, count)
+    ulp, free = batch.slack * epsilon(start), slice(batch.first, count)
     x, active = start.copy(), np.arange(rows.size)
     last_size = np.full(rows.size, np.inf)
     leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
@@ -102,7 +121,9 @@ def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
         length = np.abs(step)
         size = (length / state.scale[free]).max(axis=0) / ulp
         going = size < np.inf
-        settled = (size <= _STEP_ULPS) | ((size <= leniency * batch.noise[rows]) & (2 * size > last_size))
+        settled = (size <= _STEP_ULPS) | (
+            (size <= leniency * batch.noise[rows]) & (2 * size > last_size)
+        )
         if settled.any():
             residual = np.abs(state.equations[free, 0]).max(axis=0) / ulp
             done = settled & (residual <= _RESIDUAL_ULPS)
