@@ -121,7 +121,7 @@ class Hull:
         found = self._descend(weights, np.flatnonzero(weights))
         if found is None:  # the guess was degenerate
             firsts = np.unique(self.groups, return_index=True)[1]
-            found = self._descend(np.bincount(firsts, minlength=weights.size) * 1.0, firsts)
+            found = self._descend(np.bincount(firsts, minlength=weights.size).astype(float), firsts)
         tried: set[bytes] = set()
         for _ in range(20 * len(self.rows)):
             if found is None:

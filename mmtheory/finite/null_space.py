@@ -46,8 +46,8 @@ def null_space(rows: Floats) -> NullSpace:
     pivots = np.abs(np.diagonal(triangle))
     rank = np.count_nonzero(pivots > 2 * TIE * np.sqrt(pivots.size) * pivots.max(initial=0))
     spanning = rows[row_order[:rank]]
-    triangle, columns = qr(spanning, mode="r", pivoting=True, check_finite=False)
-    basic, free = columns[:rank], columns[rank:]
-    inverse = np.linalg.inv(spanning[:, basic])
-    relations = np.linalg.solve(spanning[:, basic], spanning[:, free])
+    columns = qr(spanning, mode="r", pivoting=True, check_finite=False)[1]
+    basic, free = np.split(columns.astype(np.intp), [rank])
+    inverse = np.asarray(np.linalg.inv(spanning[:, basic]), dtype=float)
+    relations = np.asarray(np.linalg.solve(spanning[:, basic], spanning[:, free]), dtype=float)
     return NullSpace(spanning, inverse, basic, free, relations)

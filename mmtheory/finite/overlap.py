@@ -176,7 +176,7 @@ def _separating_columns(X: Floats, signs: Floats, fit_intercept: bool) -> list[i
     if fit_intercept:
         low, high = X[signs < 0], X[signs > 0]
         apart = (low.max(axis=0) <= high.min(axis=0)) | (high.max(axis=0) <= low.min(axis=0))
-        alone = apart & np.any(X != X[0], axis=0)
+        alone = apart & np.any(X[0] != X, axis=0)
     else:
         scores = X * signs[:, None]
         alone = np.all(scores >= 0, axis=0) != np.all(scores <= 0, axis=0)

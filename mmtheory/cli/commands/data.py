@@ -1,0 +1,161 @@
+"""``mmtheory data``."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import mmtheory as mm
+from mmtheory.cli.options import Numbers, format_option, plot_option, seed_option
+from mmtheory.cli.output import figure_file, json_value, print_columns
+
+if TYPE_CHECKING:
+    from mmtheory.numerics.records import Record
+
+_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1)  # of the largest size, for the default sizes
+
+
+@click.command("data")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--label", required=True, metavar="COLUMN", help="The column of class labels.")
+@click.option("--positive", metavar="CLASS", help="Set this class against all the others.")
+@click.option("--columns", multiple=True, metavar="A,B", help="The features.  [default: all]")
+@click.option("--ignore", multiple=True, metavar="A,B", help="Columns to leave out.")
+@click.option("--n", "-n", type=Numbers(), help="Sample sizes.  [default: up to the critical size]")
+@click.option(
+    "--fit-intercept/--no-fit-intercept",
+    "--intercept/--no-intercept",
+    default=True,
+    help="Whether the classifier has an intercept.  [default: it has]",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "theory", "subsample"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="auto takes the theory where it is known to hold.",
+)
+@click.option(
+    "--kernel",
+    metavar="NAME",
+    help="Predict kernel ridge regression instead: exponential, relu or relu_ntk.",
+)
+@click.option("--alpha", type=float, help="The ridge of --kernel.  [default: 0]")
+@seed_option
+@plot_option
+@format_option
+def command(
+    file: Path,
+    label: str,
+    positive: str | None,
+    columns: tuple[str, ...],
+    ignore: tuple[str, ...],
+    n: list[float] | None,
+    fit_intercept: bool,
+    method: str,
+    kernel: str | None,
+    alpha: float | None,
+    seed: int | None,
+    plot_file: Path | None,
+    output_format: str,
+) -> None:
+    """Separation, critical sample size and learning curve of your own table.
+
+    FILE is CSV, TSV or .npz, with numbers in every feature column.
+    """
+    from mmtheory.data import read_table, unit_gram
+    from mmtheory.data.draws import sample_sizes
+    from mmtheory.data.summary import Summary
+    from mmtheory.kernel.functions import NAMES
+    from mmtheory.numerics.checks import one_of
+
+    if alpha is not None and kernel is None:
+        raise click.UsageError("--alpha needs --kernel")
+    table = read_table(file, label, columns, ignore)
+    rows, width = table.X.shape
+    y = table.measurements() if kernel and positive is None else None
+    facts: dict[str, Any] = {"rows": rows, "features": width}
+    said = [f"{rows} rows and {width} features; the target is {table.label}."]
+    if y is None:
+        y, classes = table.two_classes(positive)
+        facts["classes"] = classes
+        high, low = f"{classes[1]} ({sum(y > 0)} rows)", f"{classes[0]} ({sum(y < 0)} rows)"
+        said = [f"{rows} rows and {width} features; class +1 is {high} and class -1 is {low}."]
+    least = 1 if kernel else 1 + fit_intercept
+    sample_sizes(n or [], least, rows)  # before any long work
+    for note in table.notes:
+        click.echo(note, err=True)
+
+    curve: Record
+    if kernel:
+        gram = unit_gram(one_of("--kernel", kernel.lower().replace("-", "_"), NAMES), table.X)
+        sizes = n or _default_sizes(least, 0.9 * rows, rows)
+        curve = mm.kernel_learning_curve(gram, y, sizes, alpha or 0, method, seed)
+        said += ["", "Kernel ridge regression on n random rows, and its squared error on the rest:"]
+    else:
+        summary = Summary.of(table, y, fit_intercept, method, seed)
+        largest = min(summary.critical.n * (0.75 if method == "theory" else 1), 0.9 * rows)
+        sizes = n or _default_sizes(least, largest, rows)
+        curve = mm.learning_curve(table.X, y, sizes, fit_intercept, method, seed)
+        facts |= summary.values()
+        said += summary.sentences()
+        said += ["", "The max-margin classifier of n random rows, and its error on the rest:"]
+
+    if output_format == "table":
+        click.echo("\n".join(said))
+        _print_curve(curve.to_dict())
+    else:
+        _print_records(curve.to_dict(), facts, output_format)
+    if plot_file:
+        _draw(curve, facts.get("critical_size", rows), rows, plot_file)
+
+
+def _default_sizes(least: int, largest: float, rows: int) -> list[float]:
+    sizes = {max(round(share * largest), least) for share in _SHARES}
+    return sorted(size for size in sizes if size < rows)
+
+
+def _print_curve(columns: dict[str, Any]) -> None:
+    """Print each estimate with its standard error, to the digits that mean something."""
+    import numpy as np
+
+    shown = {"n": columns["n"]}
+    for name in (name for name in columns if f"{name}_se" in columns):
+        pairs = zip(columns[name], columns[f"{name}_se"], strict=True)
+        shown[name] = np.array(
+            [f"{x:.3g} +- {se:.2g}" if se > 0 else f"{x:.3g}" for x, se in pairs]
+        )
+    ways = zip(columns["method"], columns["reason"], strict=True)
+    shown["method"] = np.array([f"{method}: {why}" if why else method for method, why in ways])
+    print_columns(shown, "table")
+
+
+def _print_records(columns: dict[str, Any], facts: dict[str, Any], output_format: str) -> None:
+    """Print a record for each size, each with the facts about the whole table."""
+    import numpy as np
+
+    count = len(columns["n"])
+    if output_format == "csv":
+        # As JSON, the user's names start with a bracket, so no spreadsheet takes them for formulas.
+        nested = {key: json.dumps(x) for key, x in facts.items() if not np.isscalar(x)}
+        print_columns(columns | {k: np.full(count, x) for k, x in (facts | nested).items()}, "csv")
+        return
+    facts = {key: json_value(x) if isinstance(x, float) else x for key, x in facts.items()}
+    records = (
+        {name: json_value(column[at].item()) for name, column in columns.items()} | facts
+        for at in range(count)
+    )
+    click.echo("[\n" + ",\n".join(map(json.dumps, records)) + "\n]")
+
+
+def _draw(curve: "Record", critical: float, rows: int, path: Path) -> None:
+    fields = [name for name in ("margin", "test_error") if hasattr(curve, name)]
+    with figure_file(path, (4.8 * len(fields), 3.8)) as whole:
+        figure = whole.figure
+        whole.remove()
+        for index, name in enumerate(fields, 1):
+            ax = mm.plot.curve(curve, name, x="n", ax=figure.add_subplot(1, len(fields), index))
+            if critical < rows:
+                ax.axvline(critical, color="0.4", linestyle=":", label="critical size")
+                ax.legend(frameon=False)

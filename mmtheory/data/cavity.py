@@ -1,0 +1,157 @@
+"""The row-wise cavity method for the max-margin classifier on subsamples of a table.
+
+A subsample holds each of the m rows with probability q. Over subsamples, the score of row i when
+it is left out is taken to be normal, with its own mean and spread; a sweep updates these from
+those of all other rows. After Malzahn and Opper, "A statistical physics approach for the analysis
+of machine learning algorithms on real data". A sweep takes O(m k^2) time and O(m k) memory.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.special import ndtr
+
+from mmtheory.numerics.arrays import Floats
+
+_MAX_SWEEPS = 200
+_TOLERANCE = 1e-3
+_DAMPING = 0.7
+_MEMORY = 5  # of the Anderson mixing, which starts after as many plain sweeps
+
+
+class Prediction(NamedTuple):
+    """The mean margin and test error at one sample size."""
+
+    margin: float
+    test_error: float
+    spread: float  # the margin's standard deviation over subsamples, relative to its size
+
+
+class _Sweep(NamedTuple):
+    """A state (rows: mean, spread and stiffness of each score), and what follows from it."""
+
+    state: Floats
+    update: Floats
+    share: float  # q
+    support: Floats  # the chance that a row is a support vector
+    leverage: Floats
+    reach: Floats  # K: the response of a row's score to a force on it, with the row in place
+
+
+def predict(rows: Floats, n: float, fit_intercept: bool) -> Prediction | None:
+    """Predict for subsamples of size `n`, from rows y x or y (x, 1); None if not converged."""
+    features = rows.shape[1] - fit_intercept
+    size = np.mean(np.sum(rows[:, :features] ** 2, axis=1))
+    ridge = np.where(np.arange(rows.shape[1]) < features, size, 0)
+    q = n / len(rows)
+    sweep = _fixed_point(rows, ridge, q)
+    if sweep is None:
+        return None
+    mean, sd, _ = sweep.state
+    response = sweep.reach / (1 - sweep.leverage)
+    _, first, second, _, fourth = _partial_moments((1 - mean) / sd, 4)
+    force = q * np.sum(sd * first / response)
+    added = sd**2 * second / response  # to the squared norm of the classifier, by each row
+    variance = np.sum((added - added.mean()) ** 2 + (sd**4 * fourth / response**2 - added**2) / 2)
+    spread = np.sqrt(q * (1 - q) * variance) / (2 * force)
+    # The first factor is (E |w|^2)^(-1/2), which runs low; the second is an empirical correction.
+    margin = np.sqrt(size / force) * np.hypot(1, spread)
+    return Prediction(float(margin), float(ndtr(-mean / sd).mean()), float(spread))
+
+
+def critical_share(white_rows: Floats) -> float | None:
+    """The q at which the margin vanishes, from whitened rows; None if not converged."""
+    # The slight ridge lets rare columns drop out.
+    sweep = _fixed_point(white_rows, np.full(white_rows.shape[1], 1e-5 * len(white_rows)), None)
+    return None if sweep is None else sweep.share
+
+
+def _fixed_point(rows: Floats, ridge: Floats, share: float | None) -> _Sweep | None:
+    """Iterate at margin 1 for a given `share`, or at margin 0 to find the share."""
+    state = np.outer([0, 1, share or 1], np.ones(len(rows)))
+    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY + 1)
+    work = np.empty_like(rows, order="F"), np.empty_like(rows, order="F")
+    rows = np.asfortranarray(rows)
+    for count in range(_MAX_SWEEPS):
+        with np.errstate(all="ignore"):  # past the critical size the iteration runs away
+            sweep = _sweep(rows, ridge, state, share, work)
+        if sweep is None:
+            return None
+        step = sweep.update - state
+        moved = np.abs(step[:2]).sum(axis=0) / np.hypot(bool(share) - state[0], state[1])
+        imbalance = np.abs(sweep.leverage - sweep.support).sum()
+        if max(imbalance, sweep.support @ moved) < _TOLERANCE * sweep.support.sum():
+            return sweep
+        state = state + _DAMPING * step
+        history.append((state, step))
+        if count >= _MEMORY:
+            state = _mixed(sweep, *map(np.array, zip(*history, strict=True)))
+    return None
+
+
+def _sweep(
+    rows: Floats, ridge: Floats, state: Floats, share: float | None, work: tuple[Floats, Floats]
+) -> _Sweep | None:
+    mean, sd, stiffness = state
+    z, scratch = work
+    np.multiply(rows, np.sqrt(stiffness)[:, None], out=scratch)
+    factor, failed = lapack.dpotrf(scratch.T @ scratch + np.diag(ridge), lower=True)
+    if failed:
+        return None
+    z[:] = rows
+    z = blas.dtrmm(1, lapack.dtrtri(factor, lower=True)[0], z, 1, 1, 1, overwrite_b=True)
+    reach = np.einsum("ij,ij->i", z, z)
+    leverage = stiffness * reach
+
+    moments = _partial_moments((bool(share) - mean) / sd, 2)
+    q = share or min(leverage.sum() / moments[0].sum(), 0.999)
+    support, first, second = q * moments
+    force = (sd * first + leverage * mean) / reach
+    noise = (sd / reach) ** 2 * np.maximum(
+        second - first**2 - 2 * leverage * support + leverage**2, 0
+    )
+    np.multiply(z, np.sqrt(noise)[:, None], out=scratch)
+    # z'Mz is twice z'Tz, for T the lower triangle of M with half its diagonal.
+    triangle = scratch.T @ scratch
+    triangle[np.diag_indices_from(triangle)] /= 2
+    scratch[:] = z
+    scratch = blas.dtrmm(2, triangle, scratch, 1, 1, overwrite_b=True)
+    # Each row's own part is taken out of what the rows together do to its score.
+    variance = np.einsum("ij,ij->i", scratch, z) - reach**2 * noise
+    update = np.stack(
+        [
+            (z @ (force @ z) - reach * force) / (1 - leverage),
+            np.sqrt(np.maximum(variance, 1e-12 * np.median(sd) ** 2)) / (1 - leverage),
+            support * (1 - leverage) / ((1 - support) * reach),
+        ]
+    )
+    if share is None:  # at margin 0 the scales of the scores and of the stiffness are free
+        update[:2] /= np.median(update[1])
+        update[2] /= update[2].mean()
+    if not (np.abs(update).max() < 1e50 and update[1].min() > 0):
+        return None
+    return _Sweep(state, update, float(q), support, leverage, reach)
+
+
+def _mixed(sweep: _Sweep, states: Floats, steps: Floats) -> Floats:
+    """Anderson's combination of the last damped `states`, weighing rows by how much they matter."""
+    score_weight = np.sqrt(sweep.support) / sweep.state[1]
+    stiffness_weight = sweep.reach / np.sqrt(sweep.support + sweep.leverage + 1e-3)
+    weighted = (steps * [score_weight, score_weight, stiffness_weight]).reshape(len(steps), -1)
+    changes = np.diff(weighted, axis=0)
+    mixture = np.linalg.lstsq(changes @ changes.T, changes @ weighted[-1])[0]
+    plain = states[-1]
+    mixed: Floats = plain - np.tensordot(mixture, np.diff(states, axis=0), 1)
+    mixed[1:] = np.clip(mixed[1:], plain[1:] / 2, plain[1:] * 2)
+    return mixed
+
+
+def _partial_moments(t: Floats, order: int) -> Floats:
+    """E max(t + Z, 0)^j for a standard normal Z, from j = 0 to `order`."""
+    moments = [ndtr(t)]
+    moments.append(t * moments[0] + np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi))
+    for j in range(1, order):
+        moments.append(t * moments[j] + j * moments[j - 1])
+    return np.array(moments)

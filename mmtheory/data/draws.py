@@ -1,0 +1,69 @@
+"""What the learning curves share: sample sizes, seeds, and draws until a mean is precise."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.checks import real_array
+from mmtheory.simulation.trials import Seed, Trial, generator, run_trials
+
+METHODS = ("auto", "theory", "subsample")
+_FIRST_DRAWS = 100
+_MAX_DRAWS = 2000
+
+
+class Estimate(NamedTuple):
+    """A value and its standard error; NaN where too few draws have one."""
+
+    value: float
+    se: float
+
+    @classmethod
+    def of_mean(cls, draws: Floats) -> "Estimate":
+        """The mean of the draws that are not NaN."""
+        draws = draws[~np.isnan(draws)]
+        se = draws.std(ddof=1) / math.sqrt(draws.size) if draws.size > 1 else math.nan
+        return cls(float(draws.mean()) if draws.size else math.nan, float(se))
+
+    @property
+    def relative_se(self) -> float:
+        """The standard error over the value."""
+        return self.se / self.value if self.value else 0.0
+
+
+def draw_until_precise(
+    trial: Trial,
+    shortfall: Callable[[dict[str, Floats]], float],
+    rng: np.random.Generator,
+    first: int = _FIRST_DRAWS,
+) -> dict[str, Floats]:
+    """Repeat `trial` until `shortfall`, a standard error over the one sought, is at most 1."""
+    draws, count = run_trials(trial, first, rng=rng), first
+    while count < _MAX_DRAWS and (ratio := shortfall(draws)) > 1:
+        extra = min(math.ceil(count * (1.1 * ratio**2 - 1)), 2 * count, _MAX_DRAWS - count)
+        more = run_trials(trial, extra, rng=rng)
+        draws, count = {name: np.append(draws[name], more[name]) for name in draws}, count + extra
+    return draws
+
+
+def sample_sizes(n: ArrayLike, least: int, rows: int) -> Floats:
+    """`n`, rounded and checked: some of a table's `rows` must be left over to test on."""
+    given = real_array("n", n)
+    sizes = np.asarray(np.rint(given))
+    outside = (sizes < least) | (sizes >= rows)
+    if outside.any():
+        raise ValueError(
+            f"n must be at least {least} and less than the table's {rows} rows, "
+            f"got {given[outside][0]:g}"
+        )
+    return sizes
+
+
+def seeded_sizes(sizes: Floats, rng: Seed) -> Iterator[tuple[int, np.random.Generator]]:
+    """Each size with a generator that does not depend on which other sizes were asked for."""
+    entropy = int(generator(rng).integers(2**63))
+    return ((n, np.random.default_rng([entropy, n])) for n in map(int, sizes))

@@ -1,0 +1,93 @@
+"""A table as it was read, and its labels as two classes."""
+
+import math
+import reprlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mmtheory.data.cells import MISSING, folded, number
+from mmtheory.numerics.arrays import Floats
+
+_MOST_CLASSES = 10  # numeric labels with more values than this are measurements
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The result of `read_table`.
+
+    Attributes
+    ----------
+    X : ndarray of shape (m, p)
+    names : list of str
+        The names of the columns of `X`.
+    label : str
+        The name of the column of labels.
+    labels : list of str
+        Each row's label, in lower case.
+    lines : sequence of int
+        Where each row is in the file.
+    notes : list of str
+        What the file held besides, such as a title.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mmtheory.data import Table
+    >>> table = Table(np.eye(3), ["a", "b", "c"], "kind", ["x", "y", "z"], [2, 3, 4], [])
+    >>> table.two_classes(positive="Y")
+    (array([-1.,  1., -1.]), ('not y', 'y'))
+    """
+
+    X: Floats
+    names: list[str]
+    label: str
+    labels: list[str] = field(repr=False)
+    lines: Sequence[int] = field(repr=False)
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        for line, text in zip(self.lines, self.labels, strict=True):
+            if text in MISSING or math.isinf(number(text)):
+                fault = f"holds {text!r}, which is no label" if text else "is empty"
+                raise ValueError(f"row {line}, column {self.label!r} {fault}")
+
+    def two_classes(self, positive: str | None = None) -> tuple[Floats, tuple[str, str]]:
+        """Return labels of -1 and +1, and the names of those classes.
+
+        The class +1 is `positive`, against all the others; by default, the larger of the two.
+        """
+        spellings = {text: _class_name(text) for text in set(self.labels)}
+        classes = [spellings[text] for text in self.labels]
+        counts = Counter(classes)
+        numeric = not any(math.isnan(number(name)) for name in counts)
+        found = sorted(counts, key=number) if numeric else sorted(counts)
+        column = f"column {self.label!r}"
+        if len(found) == 1:
+            raise ValueError(f"{column} holds only one class, {found[0]!r}; two are needed")
+        if positive is None and len(found) > 2:
+            rarest = min(counts, key=counts.__getitem__)
+            raise ValueError(
+                f"{column} holds {len(found)} classes, {reprlib.repr(found)}, of which the rarest, "
+                f"{reprlib.repr(rarest)}, is first in row {self.lines[classes.index(rarest)]}; "
+                "keep two, or choose one with --positive"
+            )
+        chosen = found[1] if positive is None else _class_name(folded(positive))
+        if chosen not in counts:
+            raise ValueError(f"{column} has no class {positive!r}, only {reprlib.repr(found)}")
+        found.remove(chosen)
+        signs = np.array([1.0 if name == chosen else -1.0 for name in classes])
+        return signs, (found[0] if len(found) == 1 else f"not {chosen}", chosen)
+
+    def measurements(self) -> Floats | None:
+        """Return the labels as numbers, if they are numbers with more than ten values."""
+        values = np.array([number(text) for text in self.labels])
+        return None if np.isnan(values).any() or len(set(values)) <= _MOST_CLASSES else values
+
+
+def _class_name(text: str) -> str:
+    """One spelling for the likes of 1, +1 and 1.0."""
+    value = number(text)
+    return repr(value + 0).removesuffix(".0") if abs(value) < 2**53 else text
