@@ -145,6 +145,7 @@ def _erm_guess(problem: Problem, loss: Loss, ridge: Floats) -> Floats:
         hardness = taken**2
         v = np.where(np.abs(hard[1]) < np.inf, v * np.abs(hard[1] / (v + 1e-300)) ** hardness, v)
         sigma = sigma / (1 - hardness + hardness * np.clip(sigma * hard[2], 0.03, 30))
+        sigma *= loss.typical_margin(step)
         anchor = loss.anchor(labels.positive_share)
         beta = (1 - hardness) * beta + hardness * (hard[0] - anchor / sigma)
     return np.array([beta, v, np.log(step / sigma), last])

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from mmtheory.laws.links import FIELD_RADIUS, CustomLink, Link
-from mmtheory.numerics.arrays import CACHE_ELEMENTS, Floats, chunks
+from mmtheory.numerics.arrays import CACHE_ELEMENTS, Bools, Floats, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, Resolution, gauss_rules, panel_rule
 from mmtheory.numerics.special import epsilon, normal_cdf, normal_pdf
 
@@ -22,6 +22,7 @@ Kernel: TypeAlias = Callable[..., Sequence[Floats]]
 _RAREST_CLASS = 1e-15
 _WORTH_COMPRESSING = 400  # points
 _GAUSS_SIZES = (12, 16, 22, 30, 40, 54, 72, 96, 128)
+_HERMITE_RULE = np.polynomial.hermite_e.hermegauss(24)
 _GAUSS_TOLERANCE = 2e-14
 
 
@@ -38,12 +39,12 @@ def _with_powers(nodes: Floats, weights: Floats) -> Floats:
     return np.array([weights, once, once * nodes])
 
 
-def density_kernel(a: Floats) -> list[Floats]:
-    """The normal density, in doubles; its far tail is cut off, where exp is slow to underflow."""
+def _density_kernel(a: Floats) -> list[Floats]:
+    """exp(-a^2 / 2) in doubles, without the far tail, where exp is slow to underflow."""
     exponent = np.square(a)
     exponent *= -0.5
     np.maximum(exponent, -200, out=exponent)
-    return [np.exp(exponent, out=exponent) * (2 * np.pi) ** -0.5]
+    return [np.exp(exponent, out=exponent)]
 
 
 class Side:
@@ -116,6 +117,23 @@ class Side:
         result[..., order] = np.concatenate(parts, axis=-1)
         return result
 
+    def is_gentle(self, v: Floats) -> Bools:
+        """Whether the density of v tau is smooth on the scale of a standard normal Z."""
+        return np.abs(v) >= 1.7 * np.hypot(1, self.link.steepness)
+
+    def convolved(self, x: Floats, v: Floats) -> Floats:
+        """The density of ``v tau + Z`` at x, times ``E[tau^k | x]``, with shape (k, points)."""
+        result, gentle = np.empty((3, x.size)), self.is_gentle(v)
+        if not gentle.all():
+            result[:, ~gentle] = self.expect(_density_kernel, x[~gentle], v[~gentle], local=True)[0]
+        nodes, weights = _HERMITE_RULE
+        rows = np.flatnonzero(gentle)
+        for part in chunks(rows.size, nodes.size):  # there it is quicker to integrate over Z
+            at = rows[part]
+            tau = (x[at] - nodes[:, None]) / v[at]
+            result[:, at] = weights @ _with_powers(tau, self.density(tau)) / np.abs(v[at])
+        return result / np.sqrt(2 * np.pi)
+
     @staticmethod
     def _by_rule(rule: _Rule, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats) -> Floats:
         values = kernel(shift - np.multiply.outer(rule.nodes, v), *corners)
@@ -153,7 +171,7 @@ class Side:
         shifts = np.outer(np.hypot(1, slopes), phases).ravel()
 
         def probe(rule: _Rule) -> Floats:
-            sums = self._by_rule(rule, density_kernel, shifts, slopes.repeat(phases.size))
+            sums = self._by_rule(rule, _density_kernel, shifts, slopes.repeat(phases.size))
             return np.reshape(sums[0, 0] + sums[0, 2], (-1, phases.size))
 
         truth = probe(_Rule(nodes, _with_powers(nodes, weights), np.inf))

@@ -50,6 +50,11 @@ class Link(ABC):
         """Whether the link is known to treat the labels alike: f(-t) = 1 - f(t)."""
         return False
 
+    @property
+    def steepness(self) -> float:
+        """One over the scale on which the link is known to be analytic."""
+        return np.inf
+
     def bayes_error(self) -> float:
         """E min(f(G), 1 - f(G)), for a standard normal G."""
 
@@ -103,6 +108,10 @@ class _Sigmoid(_Parametric):
 
     @abstractmethod
     def _curve_edges(self, resolution: Resolution) -> Floats: ...
+
+    @property
+    def steepness(self) -> float:
+        return abs(self.strength)
 
     def scaled(self, rho: float) -> Self:
         return self._with(strength=rho * self.strength)

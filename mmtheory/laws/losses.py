@@ -14,7 +14,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from mmtheory.laws.labels import Side, density_kernel
+from mmtheory.laws.labels import Side
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, legendre_rule
 from mmtheory.numerics.special import normal_cdf, normal_pdf, softplus
@@ -76,6 +76,10 @@ class Loss(ABC):
     def anchor(self, positive_share: float) -> float:
         """The best intercept for theta = 0."""
         return 2 * positive_share - 1
+
+    def typical_margin(self, step: Floats) -> Floats | float:
+        """Roughly, the score to which a long step lifts a sample; for the first guess."""
+        return 1.0
 
     @abstractmethod
     def moments(self, side: Side, score: Score) -> Floats:
@@ -174,6 +178,10 @@ class LogisticLoss(Loss):
         """The log odds."""
         return float(np.log(positive_share / (1 - positive_share)))
 
+    def typical_margin(self, step: Floats) -> Floats:
+        """Roughly, the score to which a long step lifts a sample; for the first guess."""
+        return 1 + 0.6 * np.log1p(step / 4)
+
     def moments(self, side: Side, score: Score) -> Floats:
         """The moments on one side."""
         return np.concatenate([self._moments(side, part) for part in _parts(score)], axis=-1)
@@ -220,15 +228,16 @@ class LogisticLoss(Loss):
         # to one lattice merges those that nearly coincide.
         width, radius = DOUBLE.width, DOUBLE.radius
         around = np.floor(v * side.turns / width)[..., None] + np.arange(-2, 4)
+        around[side.is_gentle(score.v)] = 0
         lattice = np.hstack([np.round(v * side.edges / width), around.reshape(len(v), -1)])
-        lattice = np.hstack([lattice, np.broadcast_to(np.arange(-5, 6), (len(v), 11))])
+        lattice = np.hstack([lattice, np.outer(np.abs(v) < 3, np.arange(-7, 8))])
         ends = np.sort(v * side.edges[[0, -1]])
         spread = np.hypot(v * np.abs(side.edges[[0, -1]]).max(), radius)
         lower, upper = (c + np.clip(ends + radius * np.array([-1, 1]), -spread, spread)).T
         batch = PanelBatch(np.hstack([bends, c + width * lattice]), lower, upper)
         owner = np.broadcast_to(batch.owner, batch.nodes.shape).ravel()
         shift = batch.nodes.ravel() - score.c[owner]
-        density = side.expect(density_kernel, shift, score.v[owner], local=True)[0]
+        density = side.convolved(shift, score.v[owner])
         weights = density.reshape(3, *batch.nodes.shape) * batch.weights
         return batch, weights, anchor + score.sigma[batch.owner] * batch.nodes
 

@@ -111,7 +111,7 @@ def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> R
 def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
     ulp, free = batch.slack * epsilon(start), slice(batch.first, count)
     x, active = start.copy(), np.arange(rows.size)
-    last_size = np.full(rows.size, np.inf)
+    last_size, last_strides, trust = np.inf, 0, np.ones(rows.size)
     leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
     for iteration in range(_MAX_STEPS):
         state = batch.linearize(x, rows)
@@ -131,10 +131,18 @@ def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
             root.extras[:, active[done]] = state.extras[:, done]
             root.converged[active[done]] = True
             going &= ~done
-        x[free] -= step / np.maximum((length / state.stride[free]).max(axis=0), 1)
-        last_size = size
+        strides = step / state.stride[free]
+        overshoot = np.abs(strides).max(axis=0) / trust
+        if (overshoot > 1).any():
+            # A long step that undoes the last is the start of a cycle: shorten it.
+            turned = (overshoot > 1) & ((strides * last_strides).sum(axis=0) < 0)
+            trust = np.where(turned, trust / 2, np.minimum(1.5 * trust, 1))
+            step /= np.maximum(np.abs(strides).max(axis=0) / trust, 1)
+        x[free] -= step
+        last_size, last_strides = size, strides
         if not going.all():
             x, rows, active, last_size = x[:, going], rows[going], active[going], size[going]
+            last_strides, trust = strides[:, going], trust[going]
         if not active.size:
             break
     return root

@@ -52,6 +52,10 @@ def _normal_pdf(x: Floats) -> Floats:
     return np.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
 
 
+def _expit(x: Floats) -> Floats:
+    return 1 / (1 + np.exp(np.minimum(-x, 700)))  # three times quicker than SciPy's
+
+
 sqrt = _in_both(np.sqrt, "sqrt")
 exp = _in_both(np.exp, "exp")
 log = _in_both(np.log, "log")
@@ -59,7 +63,7 @@ log1p = _in_both(np.log1p, "log1p")
 sin = _in_both(np.sin, "sin")
 tanh = _in_both(np.tanh, "tanh")
 erf = _in_both(special.erf, "erf")
-expit = _in_both(special.expit, "sigmoid")
+expit = _in_both(_expit, "sigmoid")
 normal_cdf = _in_both(special.ndtr, "ncdf")
 normal_pdf = _in_both(_normal_pdf, "npdf")
 
