@@ -25,7 +25,7 @@ class Population:
     def separable(self) -> bool:
         """Whether the whole table is, exactly."""
         hull = Hull.of_sample(self.X, self.signs, self.fit_intercept)
-        return hull.levelled().nearest(tolerance=ROUGH).point is not None
+        return hull.levelled().nearest(ROUGH).point is not None
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats]:

@@ -36,11 +36,11 @@ def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[E
         chosen = np.append(
             rng.choice(positive, count, False), rng.choice(negative, n - count, False)
         )
-        fit = fit_signs(X[chosen], table.signs[chosen], table.fit_intercept)
+        fit = fit_signs(X[chosen], table.signs[chosen], table.fit_intercept, max_gap=1e-2)
         error = math.nan
         if fit.separable:
             scores = np.delete(table.signs * (X @ fit.coef + fit.intercept), chosen) / fit.margin
-            error = float(np.mean((scores < -1e-9) + (np.abs(scores) <= 1e-9) / 2))  # a tie is half
+            error = float(np.mean((scores < -1e-4) + (np.abs(scores) <= 1e-4) / 2))  # a tie is half
         return {"separable": float(fit.separable), "margin": fit.margin, "test_error": error}
 
     def shortfall(draws: dict[str, Floats]) -> float:
@@ -83,7 +83,7 @@ def _separable_prefix(whole: Hull, order: Indices, rank: int) -> int:
     low, high = int(np.argmax(groups != groups[0])), len(order)  # separable, and not
     while high - low > 1:
         size = min((low + high) // 2, 2 * max(low, rank + 1))
-        weights, point = whole.take(order[:size]).nearest(tolerance=ROUGH)
+        weights, point = whole.take(order[:size]).nearest(ROUGH)
         if point is None:
             high = int(np.flatnonzero(weights)[-1]) + 1  # the proof needs no later row
         else:

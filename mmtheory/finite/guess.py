@@ -64,7 +64,7 @@ def nnls_weights(rows: Floats, groups: Indices) -> Floats:
     sizes = sizes[order]
     squeezed = sizes / sizes.max(initial=0)
     squeezed **= np.log(_SCALE_RANGE) / -np.log(squeezed.min(initial=1 / _SCALE_RANGE))
-    totals = 100.0 * np.equal.outer(np.arange(groups.max() + 1), groups)
+    totals = 1e5 * np.equal.outer(np.arange(groups.max() + 1), groups)
     matrix = np.vstack([totals, (rows[:, order] * (squeezed / sizes)).T])
     target = np.concatenate([totals.max(axis=1), np.zeros(order.size)])
     try:

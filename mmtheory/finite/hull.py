@@ -15,7 +15,7 @@ from mmtheory.numerics.errors import ConvergenceError
 
 TIE = 4 * EPS  # a gap this small, relative to the entries that make it, is their rounding
 ROUGH = 0.4  # a tolerance that settles separability, and no more
-_GAP = 1e-10  # the usual one
+_SLACK_ERROR = 1e-11  # beyond which a small slack is computed in twice the precision
 
 
 class Nearest(NamedTuple):
@@ -51,14 +51,14 @@ class Hull:
         scales = binary_scale(np.abs(self.rows).max(axis=0))
         return Hull(self.rows / scales, self.groups, self.rounding / scales)
 
-    def nearest(self, start: Indices | None = None, tolerance: float = _GAP) -> Nearest:
+    def nearest(self, tolerance: float, start: Indices | None = None) -> Nearest:
         """Find a point whose `gap` is within `tolerance`, on a set of rows grown from `start`."""
         count, width = self.rows.shape
-        if count <= 5 * width + 100:
+        if count <= 5 * width + 600:
             return self._nearest_of_few(tolerance)
         if start is None:
             members = (np.flatnonzero(self.groups == group) for group in (0, 1))
-            share = (4 * width + 50) // (self.groups.max() + 1)
+            share = (4 * width + 200) // (self.groups.max() + 1)
             start = np.concatenate([rows[:: max(rows.size // share, 1)] for rows in members])
         working = start
         while True:
@@ -83,7 +83,7 @@ class Hull:
         error = np.sqrt(point.shape[1]) * EPS * 4 * (np.abs(self.rows) @ np.abs(point[0]))
         error += error[bases][self.groups]
         length = point[0] @ point[0]
-        close = np.flatnonzero((error > _GAP / 10 * length) & (np.abs(slack) < 1e3 * error))
+        close = np.flatnonzero((error > _SLACK_ERROR * length) & (np.abs(slack) < 1e3 * error))
         if close.size:
             levels = compensated.product(self.rows[bases], point)[:, self.groups[close]]
             exact = compensated.product(self.rows[close], point)
@@ -111,7 +111,7 @@ class Hull:
         point, rounding = weights @ self.rows, weights @ self.rounding
         if np.all(np.abs(point) <= rounding):
             return Nearest(weights, None)
-        clear = tolerance * (point @ point) > rounding @ np.abs(point)
+        clear = tolerance * (point @ point) > 100 * rounding @ np.abs(point)
         if clear and self.gap(weights, compensated.pair(point)) <= tolerance:
             return Nearest(weights, compensated.pair(point))
         return None

@@ -11,8 +11,6 @@ from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.checks import flag
 from mmtheory.numerics.errors import ConvergenceError
 
-_MAX_GAP = 1e-8
-
 
 @dataclass(frozen=True, eq=False)  # == on array fields would raise
 class MaxMarginFit:
@@ -90,27 +88,25 @@ def fit_max_margin(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Ma
     return fit_signs(*labelled_sample(X, y), flag("fit_intercept", fit_intercept))
 
 
-def fit_signs(X: Floats, signs: Floats, fit_intercept: bool) -> MaxMarginFit:
+def fit_signs(X: Floats, signs: Floats, fit_intercept: bool, max_gap: float = 1e-8) -> MaxMarginFit:
     """Fit checked features to labels of -1 and +1. Without an intercept, one class will do."""
     sizes = np.abs(X).max(axis=0)
     unit = float(binary_scale(sizes.max()))
     hull = Hull.of_sample(X / unit, signs, fit_intercept)
     # The rounding of large columns could hide small ones, so separability is judged on one scale.
-    uneven = sizes.max() > 1e4 * sizes.min(where=sizes > 0, initial=np.inf)
-    weights, point = hull.levelled().nearest(tolerance=ROUGH) if uneven else hull.nearest()
-    dual = weights / weights.sum()
+    uneven = sizes.max() > 1e6 * sizes.min(where=sizes > 0, initial=np.inf)
+    weights, point = hull.levelled().nearest(ROUGH) if uneven else hull.nearest(max_gap / 100)
     if point is None:
-        no_coef = np.full(X.shape[1], np.nan)
+        dual, no_coef = weights / weights.sum(), np.full(X.shape[1], np.nan)
         return MaxMarginFit(False, 0.0, 0.0, no_coef, np.nan, dual, np.flatnonzero(dual))
     if uneven:
-        weights, point = hull.nearest(np.flatnonzero(weights))
-        dual = weights / weights.sum()
-    if point is None or not (gap := hull.gap(weights, point)) <= _MAX_GAP:
+        weights, point = hull.nearest(max_gap / 100, start=np.flatnonzero(weights))
+    if point is None or not (gap := hull.gap(weights, point)) <= max_gap:
         raise ConvergenceError(
             f"fit_max_margin did not converge on {len(X)} x {X.shape[1]} features: the rows are "
             "separable, but rounding hides the margin. Put the columns on similar scales."
         )
-    distance = float(np.linalg.norm(point[0]))
+    dual, distance = weights / weights.sum(), float(np.linalg.norm(point[0]))
     coef, upper = point[0] / distance, unit * distance / (1 + fit_intercept)
     intercept = -float(dual @ (X @ coef)) if fit_intercept else 0.0
     return MaxMarginFit(True, upper * (1 - gap), upper, coef, intercept, dual, np.flatnonzero(dual))

@@ -32,7 +32,7 @@ class _Cone:
         """The sign that each coefficient keeps throughout the cone, or 0 if it takes both."""
         if not self.columns.size:
             return {}
-        weights, inside = self.hull.nearest(tolerance=ROUGH)
+        weights, inside = self.hull.nearest(ROUGH)
         assert inside is not None
         signs = np.sign(self.coefficients @ inside[0])
         for index, coefficient in enumerate(self.coefficients):
@@ -43,7 +43,7 @@ class _Cone:
                     np.append(self.hull.groups, 0),
                     np.vstack([self.hull.rounding, TIE * np.abs(reversal)]),
                 )
-                other = hull.nearest(np.append(np.flatnonzero(weights), weights.size), ROUGH).point
+                other = hull.nearest(ROUGH, np.append(np.flatnonzero(weights), weights.size)).point
                 if other is not None:
                     signs[np.sign(self.coefficients @ other[0]) != signs] = 0
         return dict(zip(self.columns.tolist(), signs.astype(int).tolist(), strict=True))
@@ -123,7 +123,7 @@ def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separa
     hull, perfect = Hull(rows, np.zeros(len(X), dtype=int), rounding), np.arange(len(X))
     tied, ties = rows[:0], None
     while perfect.size:
-        weights, point = hull.nearest(tolerance=ROUGH)
+        weights, point = hull.nearest(ROUGH)
         if point is not None:
             break
         # Rows that cancel with positive weights score 0 in any direction that misplaces none.

@@ -13,7 +13,7 @@ from mmtheory.cli.output import figure_file, json_value, print_columns
 if TYPE_CHECKING:
     from mmtheory.numerics.records import Record
 
-_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1)  # of the largest size, for the default sizes
+_SHARES = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9)  # of the largest size, for the default sizes
 
 
 @click.command("data")
@@ -76,11 +76,11 @@ def command(
     rows, width = table.X.shape
     y = table.measurements() if kernel and positive is None else None
     facts: dict[str, Any] = {"rows": rows, "features": width}
-    said = [f"{rows} rows and {width} features; the target is {table.label}."]
+    said = [f"{rows} rows and {width} features; the target is {table.label!r}."]
     if y is None:
         y, classes = table.two_classes(positive)
         facts["classes"] = classes
-        high, low = f"{classes[1]} ({sum(y > 0)} rows)", f"{classes[0]} ({sum(y < 0)} rows)"
+        high, low = f"{classes[1]!r} ({sum(y > 0)} rows)", f"{classes[0]!r} ({sum(y < 0)} rows)"
         said = [f"{rows} rows and {width} features; class +1 is {high} and class -1 is {low}."]
     least = 1 if kernel else 1 + fit_intercept
     sample_sizes(n or [], least, rows)  # before any long work
@@ -88,15 +88,16 @@ def command(
         click.echo(note, err=True)
 
     curve: Record
+    critical: float = rows
     if kernel:
         gram = unit_gram(one_of("--kernel", kernel.lower().replace("-", "_"), NAMES), table.X)
-        sizes = n or _default_sizes(least, 0.9 * rows, rows)
+        sizes = n or _default_sizes(least, rows, rows)
         curve = mm.kernel_learning_curve(gram, y, sizes, alpha or 0, method, seed)
         said += ["", "Kernel ridge regression on n random rows, and its squared error on the rest:"]
     else:
         summary = Summary.of(table, y, fit_intercept, method, seed)
-        largest = min(summary.critical.n * (0.75 if method == "theory" else 1), 0.9 * rows)
-        sizes = n or _default_sizes(least, largest, rows)
+        critical = summary.critical.n
+        sizes = n or _default_sizes(least, min(critical, rows), rows)
         curve = mm.learning_curve(table.X, y, sizes, fit_intercept, method, seed)
         facts |= summary.values()
         said += summary.sentences()
@@ -108,7 +109,7 @@ def command(
     else:
         _print_records(curve.to_dict(), facts, output_format)
     if plot_file:
-        _draw(curve, facts.get("critical_size", rows), rows, plot_file)
+        _draw(curve, critical, rows, plot_file)
 
 
 def _default_sizes(least: int, largest: float, rows: int) -> list[float]:
@@ -124,7 +125,7 @@ def _print_curve(columns: dict[str, Any]) -> None:
     for name in (name for name in columns if f"{name}_se" in columns):
         pairs = zip(columns[name], columns[f"{name}_se"], strict=True)
         shown[name] = np.array(
-            [f"{x:.3g} +- {se:.2g}" if se > 0 else f"{x:.3g}" for x, se in pairs]
+            [f"{x:.4g} +- {se:.2g}" if se > 0 else f"{x:.4g}" for x, se in pairs]
         )
     ways = zip(columns["method"], columns["reason"], strict=True)
     shown["method"] = np.array([f"{method}: {why}" if why else method for method, why in ways])
