@@ -38,7 +38,6 @@ class Expansion(NamedTuple):
 
 def expand(h: KernelFunction, spaces: Sequence[Space], share: float = 1) -> Expansion:
     """Diagonalise h(t) on one space, or h(share t_1 + (1 - share) t_2) on two."""
-    trace = float(h(np.ones(1))[0])
     closed_form = h.given in ("relu", "relu_ntk") and list(map(type, spaces)) == [Sphere]
     limit = _MAX_MULTIPLICITY if h.series or closed_form else _MAX_INTEGRATED_MULTIPLICITY
     max_degree = MAX_DEGREE if len(spaces) == 1 else _MAX_PRODUCT_DEGREE
@@ -59,6 +58,7 @@ def expand(h: KernelFunction, spaces: Sequence[Space], share: float = 1) -> Expa
     if h.series:
         tail = beyond + float(masses[~resolved].sum())
     else:
+        trace = float(h(np.array([0.0, 1.0]))[1])
         tail, error = trace - masses[resolved].sum(), noise[resolved].sum()
         if tail < -error:
             raise _indefinite(f"its high degrees have a total mass of {tail:.3g}")
@@ -136,7 +136,9 @@ def _integrated_masses(
 ) -> tuple[Floats, Floats]:
     """Return the masses B E[h Q] by quadrature, and their rounding errors."""
     root = np.sqrt(multiplicity) * kept
-    noise = _ROUNDING * np.abs(h(np.linspace(-1, 1, 9))).max() * root
+    samples = h(np.linspace(-1, 1, 9))
+    noise = _ROUNDING * np.abs(samples).max() * root
+    centre = samples[4]  # taking h(0) out shrinks the integrand, and so the rounding
     on_one_sphere = list(map(type, spaces)) == [Sphere]
     kinks = smooth_panels(h, -1, 1, name="h") if on_one_sphere else ()
 
@@ -146,7 +148,6 @@ def _integrated_masses(
             nodes, weights = space.rule(count, kinks, order)
             t = np.add.outer(t, part * nodes)
             tables.append(space.polynomials(nodes, count) * weights)
-        centre = h(np.zeros(1))[0]  # taking it out shrinks the integrand, and so the rounding
         masses = h(t.ravel()).reshape(t.shape) - centre
         for table in tables:
             masses = np.tensordot(masses, table, axes=(0, 1))

@@ -174,7 +174,7 @@ def test_spiked_data_need_a_smooth_kernel():
     with pytest.raises(ValueError, match="not a positive semi-definite kernel"):
         kernel.spiked(np.abs, 40, 10, 4, [1])
     with pytest.raises(mm.ConvergenceError, match="must be smooth"):
-        kernel.spiked(lambda t: askey(t, 3.5), 6, 3, 4, [1])
+        kernel.spiked(lambda t: askey(t, 3.5), 6, 3, 1e4, [1])
 
 
 @pytest.mark.parametrize(
