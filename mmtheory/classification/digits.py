@@ -66,7 +66,8 @@ def _agree(coarse: Columns, fine: Columns, tolerance: Any) -> Any:
     for name, new in fine.items():
         old = coarse[name]
         if is_extended(new):
-            close = np.abs(old - new) <= tolerance * np.abs(new)
+            with np.errstate(invalid="ignore"):  # inf - inf
+                close = np.abs(old - new) <= tolerance * np.abs(new)
             vanishes = (np.abs(new) < 1e-6 * tolerance) & (np.abs(new) < 1e-3 * np.abs(old))
             agreed &= close | vanishes | (old == new) | ((old != old) & (new != new))
     return agreed

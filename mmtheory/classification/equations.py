@@ -68,7 +68,7 @@ def spectral_m0(gamma: Floats, sums: Sums) -> Floats:
 
 
 def alignment(moments: Moments, m0: Floats, v: Floats, penalty: Floats, slope: Floats) -> Floats:
-    """(e) and (a): E[Y r] = 0 and m1 = m0 v penalty, where `slope` is the penalty's in log lambda."""
+    """(e) E[Y r] = 0 and (a) m1 = m0 v penalty; `slope` is the penalty's, in log lambda."""
     pull = m0 * (v * penalty) - moments.m1
     pull[V] += m0[VALUE] * penalty
     pull[LOG_LAMBDA] += m0[VALUE] * v * slope
@@ -84,7 +84,8 @@ def dual_energy(moments: Moments, m0: Floats, gamma: Floats) -> Floats:
     """The jet of gamma m2 / m0^2."""
     relative: Floats = moments.m2 / moments.m2[VALUE] - 2 * m0 / m0[VALUE]
     relative[VALUE] = 1
-    return relative * (gamma * moments.m2[VALUE] / m0[VALUE] ** 2)
+    energy: Floats = relative * (gamma * moments.m2[VALUE] / m0[VALUE] ** 2)
+    return energy
 
 
 def stationarity(moments: Moments, m0: Floats, energy: Floats, v: Floats, sums: Sums) -> Floats:

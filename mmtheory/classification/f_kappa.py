@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.laws.labels import Labels, labels_of
+from mmtheory.laws.labels import labels_of
 from mmtheory.laws.links import Link, checked_link
 from mmtheory.laws.losses import ramp_moments
 from mmtheory.numerics.arrays import Floats, chunks
@@ -54,18 +54,19 @@ def f_kappa(link: Link, kappa: ArrayLike, c1: ArrayLike, c2: ArrayLike) -> FKapp
         c2=real_array("c2", c2, "non-negative"),
     )
     (side,) = labels_of(checked_link(link), intercept=False).for_batch(kappa.size).sides
-    size = np.maximum(np.maximum(kappa, np.abs(c1)), c2)
     # F is homogeneous, and c2 = 0 is reached to rounding by a c2 that is merely tiny.
-    unit = np.where(size > 0, np.maximum(c2, 1e-30 * size), 1)
+    size = np.maximum(np.maximum(kappa, np.abs(c1)), c2)
+    shift, slope, noise = np.array([kappa, c1, c2]) / np.where(size > 0, size, 1)
+    unit = np.maximum(noise, 1e-30)
     moments = np.empty((3, kappa.size))
     for part in chunks(kappa.size):
-        moments[:, part] = ramp_moments(side, kappa[part] / unit[part], c1[part] / unit[part])[
+        moments[:, part] = ramp_moments(side, shift[part] / unit[part], slope[part] / unit[part])[
             1:, 0
         ]
     m1, m2, m0 = moments
     root = np.sqrt(m2)
-    gradient = np.where(size > 0, [-m1 / root, m0 * (c2 / unit) / root], np.nan)
-    value = np.where(size > 0, unit * root, 0)
+    gradient = np.where(size > 0, [-m1 / root, m0 * (noise / unit) / root], np.nan)
+    value = size * unit * root
     return FKappa.from_columns(
         shape, kappa=kappa, c1=c1, c2=c2, value=value, d_c1=gradient[0], d_c2=gradient[1]
     )

@@ -74,7 +74,7 @@ class IndependentFeatures(Model):
     @cached_property
     def levels(self) -> Levels:
         """The covariance and the teacher in the eigenbasis."""
-        return self._levels_in(DOUBLE)
+        return self._to_levels(DOUBLE)
 
     @property
     def rho(self) -> float:
@@ -138,7 +138,7 @@ class IndependentFeatures(Model):
         >>> import mmtheory as mm
         >>> model = mm.IndependentFeatures(mm.Logistic(strength=2))
         >>> model.ratio_for(test_error=[0.3, 0.4, 0.5]).round(4)
-        array([   nan, 1.4   ,    inf])
+        array([   nan, 1.4726,    inf])
         """
         name, target = inverse.only_target(test_error=test_error, margin=margin)
         sign = 1 if name == "test_error" else -1
@@ -183,9 +183,8 @@ class IndependentFeatures(Model):
         shape, (samples, features) = flat_points(n=whole_array("n", n), p=whole_array("p", p))
         rank = np.maximum(np.rint(features * self._boundary.rank), 1)
         sizes = samples.astype(np.int64), rank.astype(np.int64)
-        return separable_probability(self._labels.link, self.fit_intercept, *sizes).reshape(shape)[
-            ()
-        ]
+        probability = separable_probability(self._labels.link, self.fit_intercept, *sizes)
+        return probability.reshape(shape)[()]
 
     def benign_overfitting(
         self, *, n: ArrayLike, cut: ArrayLike | None = None
@@ -210,7 +209,7 @@ class IndependentFeatures(Model):
         >>> model = mm.IndependentFeatures(mm.Logistic(4), spike, theta=[1] + [0] * 20_000)
         >>> result = model.benign_overfitting(n=200)
         >>> print(f"{result.bias_bound + result.variance_bound:.4f} {result.excess_error:.4f}")
-        0.0151 0.0
+        0.0151 0.0024
         """
         if not np.ndim(self.covariance) or self.weights is not None:
             raise ValueError(
@@ -226,11 +225,11 @@ class IndependentFeatures(Model):
         return BenignOverfitting.from_columns(shape, n=samples, excess_error=excess, **columns)
 
     def _levels_in(self, resolution: Resolution) -> Levels:
+        return self._to_levels(resolution) if resolution.extended else self.levels
+
+    def _to_levels(self, resolution: Resolution) -> Levels:
         theta, weights = (None if x is None else np.asarray(x) for x in (self.theta, self.weights))
         return to_levels(np.asarray(self.covariance), theta, weights, resolution)
-
-    def _levels_for(self, resolution: Resolution) -> Levels:
-        return self._levels_in(resolution) if resolution.extended else self.levels
 
     @cached_property
     def _merged_levels(self) -> Discrete:
@@ -241,9 +240,7 @@ class IndependentFeatures(Model):
         return boundary(self._labels, self._merged_levels, 1)
 
     def _field_link(self, resolution: Resolution) -> Link:
-        return self.link.scaled(
-            self._levels_in(resolution).rho if resolution.extended else self.rho
-        )
+        return self.link.scaled(self._levels_in(resolution).rho)
 
     def _spectrum(self, points: Columns, resolution: Resolution) -> tuple[Spectrum, Floats]:
         extended = resolution.extended
@@ -256,7 +253,7 @@ class IndependentFeatures(Model):
         return Problem(self._labels, self._merged_levels, gamma, edge)
 
     def _rho(self, problem: Problem) -> float:
-        return self._levels_for(problem.labels.resolution).rho
+        return self._levels_in(problem.labels.resolution).rho
 
     def _key(self) -> tuple[Any, ...]:
         arrays = (

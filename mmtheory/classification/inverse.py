@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.numerics.arrays import Floats, Indices, chunks
+from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.checks import real_array
 from mmtheory.numerics.errors import require_converged
@@ -50,7 +50,8 @@ def extreme_ratio(
     units = np.where(thresholds > 0, thresholds, 1)
 
     def ratio(x: Floats, at: Indices) -> Floats:
-        return thresholds[at] + units[at] * np.exp(x)
+        ratios: Floats = thresholds[at] + units[at] * np.exp(x)
+        return ratios
 
     def along(x: Floats, at: Indices) -> Floats:
         return curve(ratio(x, at), at)
@@ -84,7 +85,7 @@ def extreme_ratio(
     return answer
 
 
-def _scan(along: Callable[[Floats, Indices], Floats], exists: Floats) -> tuple[Floats, Floats]:
+def _scan(along: Callable[[Floats, Indices], Floats], exists: Bools) -> tuple[Floats, Floats]:
     """Each curve on the grid, with every dip moved to its true minimum so that none is missed."""
     xs = np.tile(_SCAN, (exists.size, 1))
     values = np.full(xs.shape, np.nan)

@@ -28,7 +28,9 @@ class Levels(NamedTuple):
     @property
     def rho(self) -> float:
         """The standard deviation of the teacher's score."""
-        return sqrt(self.eigenvalues @ self.theta**2)  # type: ignore[return-value]
+        variance: float = np.dot(self.eigenvalues, self.theta**2)
+        result: float = variance**0.5
+        return result
 
     def spectrum(self) -> Discrete:
         """The spectrum, with equal eigenvalues merged."""
@@ -103,7 +105,8 @@ def to_levels(
     eigenvalues, basis = _eigenpairs((covariance + covariance.T) / 2, resolution.extended)
     if eigenvalues[0] < -_ASYMMETRY * abs(eigenvalues[-1]):
         raise ValueError(
-            f"covariance must be positive semi-definite, but has the eigenvalue {eigenvalues[0]:.6g}"
+            f"covariance must be positive semi-definite, but has the eigenvalue "
+            f"{float(eigenvalues[0]):.6g}"
         )
     # The rank decides the threshold, so rounding must not pass for an eigenvalue.
     rounding = max(2 * size**0.5 * np.finfo(float).eps * eigenvalues[-1], -3 * eigenvalues[0])

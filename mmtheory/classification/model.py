@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import Field, fields, replace
+from dataclasses import Field, fields
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -184,7 +184,7 @@ class Model(ABC):
         >>> model = mm.RandomFeatures(mm.Logistic(strength=4), "tanh")
         >>> best = model.optimal_ridge(loss="square", p_over_d=2, n_over_d=3)
         >>> print(f"{best.ridge:.4f} {best.test_error:.4f}")
-        0.4 0.2
+        0.1905 0.2439
         """
         one_of("loss", loss, LOSSES)
         shape, points = broadcast(self._ratios(p_over_n, p_over_d, n_over_d))
@@ -202,7 +202,7 @@ class Model(ABC):
         >>> print(f"{mm.IndependentFeatures(mm.Probit(1)).bayes_error():.10f}")
         0.2500000000
         """
-        return self._labels.link.bayes_error()
+        return self._field_link(DOUBLE).bayes_error()
 
     @abstractmethod
     def _field_link(self, resolution: Resolution) -> Link:
@@ -291,7 +291,7 @@ class Model(ABC):
         strength = getattr(self._labels.link, "strength", np.nan)
         rows = np.flatnonzero(~np.isnan(m))
         if abs(strength) < _FAINT and rows.size:
-            link = replace(self._labels.link, strength=_FAINT)  # type: ignore[type-var]
+            link = self._labels.link.with_parameters(strength=_FAINT)
             spectrum, gamma = self._spectrum(points, DOUBLE)
             faint = Problem.locate(labels_of(link, self.has_intercept), spectrum[rows], gamma[rows])
             columns = erm(faint, LOSSES["logistic"], np.zeros(rows.size))

@@ -1,5 +1,8 @@
 """The ridge with the least test error: scan, refine, and compare with the two limits."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
 from mmtheory.classification.problem import Columns, Problem
@@ -13,6 +16,8 @@ from mmtheory.numerics.minimum import local_minimum
 _TIE = 1e-11  # errors closer than this, relatively, are equal
 _BEYOND = 32.0  # this far above the spectrum in log ridge, errors have reached their limit
 
+Error: TypeAlias = Callable[[Floats, Indices], Floats]  # at log ridge, for the points numbered
+
 
 def optimal_ridge(problem: Problem, loss: Loss) -> Columns:
     """The results of `erm` at the best ridge, which is among them."""
@@ -25,76 +30,64 @@ def optimal_ridge(problem: Problem, loss: Loss) -> Columns:
         return columns["test_error"]
 
     least, greatest = problem.spectrum.span
-    # The logistic loss reaches its ridgeless limit only as 1 / log ridge.
-    tail = [-90, -60, -40, -28] if isinstance(loss, LogisticLoss) else []
-    offsets = np.array(
-        [
-            *tail,
-            -22,
-            -17,
-            -13,
-            *np.arange(-10, np.log(greatest / least) + 6),
-        ]
-    )
-    top = np.log(greatest * (1 + problem.gamma * problem.spectrum.mean / greatest))
-    best, best_error = np.zeros(size), np.zeros(size)
-    for part in chunks(size, offsets.size):
-        rows = np.arange(size)[part]
-        # Stretched at each point, to end where the ridge dwarfs the Gram matrix.
-        stretch = (
-            np.log(least)
-            + offsets
-            + np.outer(top[rows] - np.log(greatest), offsets > -10)
-            * (offsets + 10)
-            / (offsets[-1] + 10)
-        )
-        grid = np.hstack([stretch, stretch[:, -1:] + [2, 5, 9, 14]])
-        best[rows] = _refine(error, rows, grid)
-        best_error[rows] = error(best[rows], rows)
+    top = np.log(greatest + problem.gamma * problem.spectrum.mean)  # the Gram matrix over n
+    best = np.zeros(size)
+    for part in chunks(size, 100):
+        best[part] = _best_near(error, np.arange(size)[part], _scan(loss, np.log(least), top[part]))
+    converged &= np.isfinite(best)
+    ridge = np.exp(np.where(converged, best, 0))
+    inside = erm(problem, loss, ridge) | {"ridge": ridge}
 
     at_zero, at_infinity = _ridgeless_limit(problem, loss), _infinite_ridge(problem, loss, top)
-    to_zero = at_zero["test_error"] <= best_error * (1 + _TIE)
-    to_infinity = at_infinity["test_error"] <= np.fmin(best_error, at_zero["test_error"]) * (
-        1 + _TIE
-    )
-    inside = erm(problem, loss, np.exp(best)) | {"ridge": np.exp(best)}
-    converged &= at_zero["converged"] & at_infinity["converged"]
+    to_beat = (1 + _TIE) * np.fmin(inside["test_error"], at_zero["test_error"])
+    limits = [at_infinity["test_error"] <= to_beat, at_zero["test_error"] <= to_beat]
     columns = {
-        name: np.select([to_infinity, to_zero], [at_infinity[name], at_zero[name]], column)
+        name: np.select(limits, [at_infinity[name], at_zero[name]], column)
         for name, column in inside.items()
     }
-    return columns | {"converged": converged & np.isfinite(best)}
+    for candidate in (inside, at_zero, at_infinity):
+        converged &= candidate["converged"]
+    return columns | {"converged": converged}
 
 
-def _refine(error, rows: Indices, grid: Floats) -> Floats:
-    """The log ridge of least error near the best of each row of `grid`."""
-    errors = error(grid.ravel(), rows.repeat(grid.shape[1])).reshape(grid.shape)
-    column = np.argmin(np.nan_to_num(errors, nan=np.inf), axis=1)
-    around = (column + np.array([[-1], [0], [1]])).clip(0, grid.shape[1] - 1)
-    (lower, best, upper), (left, middle, right) = (
-        x[np.arange(rows.size), around] for x in (grid, errors)
+def _scan(loss: Loss, bottom: float, top: Floats) -> Floats:
+    """A row of log ridges for each point: close together across the spectrum, sparse outside."""
+    below = [-22, -17, -13]
+    if isinstance(loss, LogisticLoss):  # which reaches its ridgeless limit only as 1 / log ridge
+        below = [-90, -60, -40, -28, *below]
+    across = np.linspace(bottom - 10, top + 5, int(top.max() - bottom) + 16, axis=1)
+    return np.hstack(
+        [np.add.outer(bottom + 0 * top, below), across, top[:, None] + [7, 10, 14, 19]]
     )
 
-    # Where the next ridge has no unique minimiser, go to the last that has.
+
+def _best_near(error: Error, rows: Indices, grid: Floats) -> Floats:
+    """The log ridge of least error, refined from the best of each row of `grid`."""
+    errors = error(grid.ravel(), rows.repeat(grid.shape[1])).reshape(grid.shape)
+    column = np.argmin(np.nan_to_num(errors, nan=np.inf), axis=1)
+    around = np.arange(rows.size), (column + np.array([[-1], [0], [1]])).clip(0, grid.shape[1] - 1)
+    (lower, best, upper), (left, middle, right) = grid[around], errors[around]
+
+    # Where the next ridge has no unique minimiser, search only up to the last that has.
     edge = np.flatnonzero(np.isnan(right) & ~np.isnan(middle))
 
     def missing(x: Floats, at: Indices) -> tuple[Floats, Floats]:
         return np.where(np.isnan(error(x, rows[edge[at]])), 1.0, -1.0), 0 * x
 
-    start = (best[edge] + upper[edge]) / 2
-    upper[edge] = (
-        increasing_root(missing, start, lower=best[edge], upper=upper[edge], tolerance=1e-4)[0]
-        - 0.03
+    ends = best[edge], upper[edge]
+    last, _ = increasing_root(
+        missing, np.mean(ends, axis=0), lower=ends[0], upper=ends[1], tolerance=1e-4
     )
-    lower[edge] = np.minimum(lower[edge], upper[edge] - 0.1)
-    best[edge] = np.minimum(best[edge], upper[edge] - 0.01)
+    upper[edge] = last - 0.03  # room for the stencil of `local_minimum`
+    best[edge] = (lower[edge] + upper[edge]) / 2
 
     curved = np.fmax(left, right) > middle * (1 + 10 * _TIE)
     dip = np.flatnonzero(curved & (lower < best) & (best < upper))
     best[dip] = local_minimum(
         lambda x, at: error(x, rows[dip[at]]), lower[dip], best[dip], upper[dip]
     )
-    return best
+    chosen: Floats = best
+    return chosen
 
 
 def _ridgeless_limit(problem: Problem, loss: Loss) -> Columns:

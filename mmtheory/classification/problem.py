@@ -47,7 +47,7 @@ class Problem:
             for column, values in zip(self.boundary, better, strict=True):
                 column[rows] = values
 
-    def __getitem__(self, rows: Indices | slice) -> Self:
+    def __getitem__(self, rows: Indices | slice | int) -> Self:
         parts = self.spectrum[rows], self.gamma[rows], self.boundary.at(rows)
         return type(self)(self.labels, *parts)
 
@@ -59,9 +59,10 @@ class Problem:
     @property
     def separable(self) -> Bools:
         """Whether each point is above the threshold by more than the threshold's rounding."""
-        return self.distance > (1e4 if self.labels.resolution.extended else 16) * epsilon(
+        above: Bools = self.distance > (1e4 if self.labels.resolution.extended else 16) * epsilon(
             self.gamma
         )
+        return above
 
     def fill(
         self,
@@ -101,4 +102,5 @@ class Problem:
 
 def allowed_noise(distance: Floats) -> Floats:
     """The units of rounding that a solution may lose at a relative distance from a singularity."""
-    return 2e5 + 50 / np.maximum(np.abs(distance), epsilon(distance))
+    ulps: Floats = 2e5 + 50 / np.maximum(np.abs(distance), epsilon(distance))
+    return ulps

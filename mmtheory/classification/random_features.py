@@ -105,12 +105,12 @@ class RandomFeatures(Model):
             raise TypeError("threshold takes exactly one of n_over_d and p_over_d")
         shape, points = broadcast(given)
         solve = self._widths_needed if "n_over_d" in given else self._samples_allowed
-        columns, state = solve(self._labels, *points.values(), None)
+        (name,) = given
+        columns, state = solve(self._labels, points[name], None)
 
         def refine(resolution: Resolution) -> Columns:
             nonlocal state
-            (ratio,) = (exactly(value, shape) for value in given.values())
-            columns, state = solve(self._labels_in(resolution), ratio, state)
+            columns, state = solve(self._labels_in(resolution), exactly(given[name], shape), state)
             return columns
 
         if digits is not None:
@@ -186,7 +186,7 @@ class RandomFeatures(Model):
         >>> import mmtheory as mm
         >>> model = mm.RandomFeatures(mm.Logistic(strength=4), "tanh")
         >>> model.width_for(n_over_d=2, test_error=[0.4, 0.27, 0.2]).round(4)
-        array([0.7331, 4.1   ,    nan])
+        array([0.7331, 4.1125,    nan])
         """
         name, target = inverse.only_target(test_error=test_error, margin_fraction=margin_fraction)
         arrays = {"n_over_d": real_array("n_over_d", n_over_d, "ratio"), name: target}
@@ -203,7 +203,7 @@ class RandomFeatures(Model):
             fraction: Floats = result.margin / np.sqrt(p_over_d) / limit[at]
             return -fraction
 
-        threshold = self.threshold(n_over_d=ratios).p_over_d
+        threshold = np.asarray(self.threshold(n_over_d=ratios).p_over_d)
         return inverse.extreme_ratio(curve, threshold, which, target, largest=False).reshape(shape)[
             ()
         ]
@@ -214,6 +214,11 @@ class RandomFeatures(Model):
 
     def _field_link(self, resolution: Resolution) -> Link:
         return self.link
+
+    def _labels_in(self, resolution: Resolution) -> Labels:
+        labels = super()._labels_in(resolution)
+        # With mu1 = 0 the features carry nothing of the teacher, not even at infinite width.
+        return labels if self.activation.mu1 else labels.shuffled()
 
     def _spectrum(self, points: Columns, resolution: Resolution) -> tuple[FiniteWidth, Floats]:
         p_over_d = points["p_over_d"]

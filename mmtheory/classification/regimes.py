@@ -3,6 +3,8 @@
 Most points have a root of the equations. The others have no unique minimiser, or an explicit one.
 """
 
+from typing import Any
+
 import numpy as np
 
 from mmtheory.classification import equations as eq
@@ -82,13 +84,13 @@ def _intercept_is_loose(
     return columns["m0"] < _LEAST_STIFFNESS * np.minimum(columns["step"] / columns["sigma"], 1)
 
 
-def _null_classifier(labels: Labels, loss: Loss) -> dict[str, Floats | float]:
+def _null_classifier(labels: Labels, loss: Loss) -> dict[str, Any]:
     minority = min(labels.positive_share, 1 - labels.positive_share)
     errors = {"test_error": minority, "train_error": minority, "train_loss": 2 * minority}
     return errors | {"intercept": loss.anchor(labels.positive_share), "norm": 0, "m": 0, "sigma": 0}
 
 
-def _at_peak(problem: Problem, loss: Loss) -> dict[str, Floats | float]:
+def _at_peak(problem: Problem, loss: Loss) -> dict[str, Any]:
     """Least squares with as many features as samples: it interpolates, with an unbounded norm."""
     labels = problem.labels
     signal = sum(

@@ -73,6 +73,7 @@ class Refinement:
         self.problem = Problem(labels, spectrum, gamma, edge)
         self.problem.refine_boundary(self.near)
         start = extend(self.unknowns)
+        start[1] *= (1 + last.boundary.penalty) / (1 + sums.penalty)  # a vanishing mu1 shrinks
         # Next to the threshold, u and lambda are proportional to the distance from it.
         rows = self.vanishing[self.problem.separable[self.vanishing]]
         shrink = self.problem.distance[rows] / last.distance[rows]

@@ -46,7 +46,7 @@ class Spectrum(ABC):
     def span(self) -> tuple[float, float]:
         """Roughly, the least and greatest eigenvalues that are not zero."""
 
-    def __getitem__(self, rows: Indices | slice) -> Self:
+    def __getitem__(self, rows: Indices | slice | int) -> Self:
         return self
 
     def distinct(self) -> tuple[Self, int, Indices | slice]:
@@ -99,7 +99,7 @@ class _OfActivation(Spectrum):
     nonlinear: float
 
     def __post_init__(self) -> None:
-        # mu1 = 0 is the limit of a vanishing signal; this reaches it to rounding.
+        # The formulas divide by mu1; this is as good as 0, to rounding.
         floor = epsilon(self.nonlinear) ** 2 * self.nonlinear
         object.__setattr__(self, "linear", max(self.linear, floor))
 
@@ -155,7 +155,7 @@ class FiniteWidth(_OfActivation):
             spread=(rest * rest + nu) / (root * s1),
         )
 
-    def __getitem__(self, rows: Indices | slice) -> Self:
+    def __getitem__(self, rows: Indices | slice | int) -> Self:
         return type(self)(self.linear, self.nonlinear, self.p_over_d[rows])
 
     def distinct(self) -> tuple[Self, int, Indices | slice]:

@@ -36,7 +36,7 @@ class Boundary(NamedTuple):
         """Whether the solve succeeded."""
         return self.rank_over_n >= 0
 
-    def at(self, rows: Indices | slice) -> "Boundary":
+    def at(self, rows: Indices | slice | int) -> "Boundary":
         """The boundary at some of the points."""
         return Boundary(*(column[rows] for column in self))
 
@@ -54,7 +54,12 @@ def boundary(
     for part in chunks(rest.size, 8):
         rows = rest[part]
         penalty = sums.penalty[rows]
-        start = _first_guess(labels, penalty) if near is None else np.array(near[4:])[:, rows]
+        if near is None:
+            start = _first_guess(labels, penalty)
+        else:  # v is in proportion to C^2, which for mu1 = 0 shrinks with the precision
+            start = np.array(
+                [near.beta[rows], near.v[rows] * (1 + near.penalty[rows]) / (1 + penalty)]
+            )
         columns[0, rows], columns[4, rows], columns[5, rows] = _minimise(
             labels, penalty, start, rough
         )
@@ -116,41 +121,48 @@ def critical_width(
     """Solve p/d = gamma* n/d for random features; extras[0] is p/d, or inf if none separates.
 
     The third unknown is -log penalty, in which p/d is explicit. `near` holds the unknowns from a
-    lower precision.
+    lower precision; they are stored without their dependence on mu1, in case that vanishes.
     """
     nu, numbers = wide.nonlinear / wide.linear, labels.resolution.numbers
-    start = numbers(_width_guess(labels, nu, n_over_d) if near is None else near)
-    root = newton.Root(
-        start, numbers(np.full((1, n_over_d.size), np.inf)), np.ones(n_over_d.size, dtype=bool)
-    )
+    width, converged = numbers(np.full(n_over_d.size, np.inf)), np.ones(n_over_d.size, dtype=bool)
     possible = np.arange(n_over_d.size)
     if not nu:  # the rank stops at d
-        limit = boundary(labels_of(labels.link, labels.intercept), InfiniteWidth(1.0, 0.0), 1)
+        in_doubles = labels_of(labels.link, labels.intercept)
+        limit = boundary(in_doubles, InfiniteWidth(1.0, 0.0), 1)
         possible = np.flatnonzero(n_over_d * limit.rank_over_n < 1 - 4e-15)
+    if near is None:
+        x = _width_guess(labels, nu, n_over_d)
+    else:
+        x = np.array([numbers(near[0]), near[1] / (1 + nu), near[2] - log(1 + nu)])
+    for part in chunks(possible.size, 8):
+        rows = possible[part]
+        x[:, rows], (width[rows],), converged[rows] = _solve_width(
+            labels, nu, n_over_d[rows], x[:, rows]
+        )
+    return newton.Root(
+        np.array([x[0], x[1] * (1 + nu), x[2] + log(1 + nu)]), width[None], converged
+    )
 
+
+def _solve_width(labels: Labels, nu: float, n_over_d: Floats, start: Floats) -> newton.Root:
+    @newton.alone_in_scalars
     def system(x: Floats, rows: Indices) -> newton.Linearization:
         beta, v, penalty = x[0], x[1], exp(-x[2])
         state = _linearize(labels, beta, v, penalty)
         p_over_d = nu / penalty + 1 / (1 + penalty)
         growth = (nu / penalty + penalty / (1 + penalty) ** 2) / p_over_d
         closing = -state.extras[1:]
-        closing[eq.VALUE] += log(p_over_d / n_over_d[chunk[rows]])
+        closing[eq.VALUE] += log(p_over_d / n_over_d[rows])
         closing[eq.LOG_LAMBDA] = growth
-        equations = np.array([*state.equations, closing])
         return newton.Linearization(
-            equations[:, [eq.VALUE, eq.BETA, eq.V, eq.LOG_LAMBDA]],
+            np.array([*state.equations, closing])[:, [eq.VALUE, eq.BETA, eq.V, eq.LOG_LAMBDA]],
             np.array([*state.scale, 1 / (growth + v * v * penalty)]),
             np.array([*state.stride, 2 + 0 * v]),
-            p_over_d[None],
+            np.array([p_over_d]),
         )
 
-    for part in chunks(possible.size, 8):
-        chunk = possible[part]
-        noise = np.full(chunk.size, _NOISE_ULPS / 10)
-        solved = newton.solve(system, start[:, chunk], noise, labels.first_unknown, (2,))
-        for whole, some in zip(root, solved, strict=True):
-            whole[..., chunk] = some
-    return root
+    noise = np.full(n_over_d.size, _NOISE_ULPS / 10)
+    return newton.solve(system, start, noise, labels.first_unknown, logarithms=(2,))
 
 
 def _width_guess(labels: Labels, nu: float, n_over_d: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The options that describe a classification model and its ratios, and how its results are shown."""
+"""The options of a classification model and its ratios, and how its results are shown."""
 
 import functools
 from collections.abc import Callable

@@ -10,7 +10,7 @@ MAX_ROWS = 1_000_000
 _IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
-class Numbers(click.ParamType):
+class Numbers(click.ParamType):  # type: ignore[type-arg]  # generic only in recent versions of click
     """A number, a list ``1,2,5`` or a range ``start:stop:count[:log]``, as a list of floats."""
 
     name = "numbers"

@@ -124,8 +124,8 @@ class Activation:
         mu1 = weights @ (x * (values - mu0))
         mu2 = special.sqrt(weights @ (values - mu0 - mu1 * x) ** 2)
         floor = _NEGLIGIBLE * special.sqrt(energy.sum())
-        mu0, mu1, mu2 = (peak * mu if abs(mu) > floor else 0 * peak for mu in (mu0, mu1, mu2))
-        return mu0, mu1, mu2
+        kept: list[Any] = [peak * mu * (abs(mu) > floor) + 0 for mu in (mu0, mu1, mu2)]
+        return kept[0], kept[1], kept[2]
 
 
 def _is_expression(function: object) -> bool:

@@ -12,10 +12,10 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy.special import ndtri
 
-from mmtheory.laws.links import FIELD_RADIUS, CustomLink, Link
+from mmtheory.laws.links import FIELD_RADIUS, CustomLink, Link, Logistic
 from mmtheory.numerics.arrays import CACHE_ELEMENTS, Bools, Floats, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, Resolution, gauss_rules, panel_rule
-from mmtheory.numerics.special import epsilon, normal_cdf, normal_pdf
+from mmtheory.numerics.special import epsilon, log, normal_cdf, normal_pdf
 
 Kernel: TypeAlias = Callable[..., Sequence[Floats]]
 
@@ -119,7 +119,8 @@ class Side:
 
     def is_gentle(self, v: Floats) -> Bools:
         """Whether the density of v tau is smooth on the scale of a standard normal Z."""
-        return np.abs(v) >= 1.7 * np.hypot(1, self.link.steepness)
+        gentle: Bools = np.abs(v) >= 1.7 * np.hypot(1, self.link.steepness)
+        return gentle
 
     def convolved(self, x: Floats, v: Floats) -> Floats:
         """The density of ``v tau + Z`` at x, times ``E[tau^k | x]``, with shape (k, points)."""
@@ -132,7 +133,8 @@ class Side:
             at = rows[part]
             tau = (x[at] - nodes[:, None]) / v[at]
             result[:, at] = weights @ _with_powers(tau, self.density(tau)) / np.abs(v[at])
-        return result / np.sqrt(2 * np.pi)
+        density: Floats = result / np.sqrt(2 * np.pi)
+        return density
 
     @staticmethod
     def _by_rule(rule: _Rule, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats) -> Floats:
@@ -236,6 +238,12 @@ class Labels:
         """0 if the intercept, the first unknown of every system, must be solved for; else 1."""
         return 2 - len(self.sides)
 
+    def shuffled(self) -> "Labels":
+        """Labels in the same shares, but independent of G."""
+        masses = [side.moments[0] for side in self.sides]
+        link = Logistic(0).with_parameters(offset=log(masses[0] / masses[-1]))
+        return labels_of(link, self.intercept, self.resolution)
+
     def for_batch(self, size: int) -> Self:
         """The law in the form that is quickest for `size` points."""
         return (
@@ -255,7 +263,8 @@ class Labels:
             side.expect(lambda a: [normal_cdf(a)], level - side.label * beta, v)[0, 0]
             for side in self.sides
         ]
-        return np.minimum(sum(shares), 1)
+        share: Floats = np.minimum(sum(shares), 1)
+        return share
 
 
 _remembered = lru_cache(maxsize=64)(Labels)

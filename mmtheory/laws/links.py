@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from mmtheory.numerics.adaptive import smooth_panels
 from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.checks import real_array, real_number
+from mmtheory.numerics.checks import Domain, real_array, real_number
 from mmtheory.numerics.functions import edge_at_zero, evaluate
 from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
 from mmtheory.numerics.special import expit, normal_cdf, normal_pdf
@@ -68,8 +68,8 @@ class Link(ABC):
         nodes, weights = panel_rule(edges)
         return float(weights @ rarer(nodes))
 
-    def _with(self, **parameters: Any) -> Self:
-        """A copy with other parameters, which unlike a user's may be mpmath numbers."""
+    def with_parameters(self, **parameters: Any) -> Self:
+        """A copy with other parameters, unchecked, so that they may be mpmath numbers."""
         link = copy.copy(self)
         vars(link).update(parameters)
         return link
@@ -83,7 +83,7 @@ class _Parametric(Link):
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            domain = "probability" if name == "flip" else "finite"
+            domain: Domain = "probability" if name == "flip" else "finite"
             object.__setattr__(self, name, real_number(name, value, domain))
 
     @abstractmethod
@@ -114,7 +114,7 @@ class _Sigmoid(_Parametric):
         return abs(self.strength)
 
     def scaled(self, rho: float) -> Self:
-        return self._with(strength=rho * self.strength)
+        return self.with_parameters(strength=rho * self.strength)
 
     def edges(self, resolution: Resolution) -> Floats:
         if abs(self.strength) < 1e-3:
@@ -203,7 +203,7 @@ class Sign(_Parametric):
                 "a Sign link needs a teacher score that varies, but theta' covariance theta is 0; "
                 "for random labels use Logistic(strength=0)"
             )
-        return self._with(offset=self.offset / rho)
+        return self.with_parameters(offset=self.offset / rho)
 
     def edges(self, resolution: Resolution) -> Floats:
         """The jump."""
@@ -252,10 +252,9 @@ class CustomLink(Link):
 
     def scaled(self, rho: float) -> Self:
         """The link ``g -> self(rho * g)``, for rho >= 0."""
-        if isinstance(rho, float) and rho == 1:
-            return self
-        link = self._with(_rho=rho * self._rho)
-        vars(link).pop("_found_edges", None)
+        link = self.with_parameters(_rho=rho * self._rho)
+        if float(link._rho) != float(self._rho):
+            vars(link).pop("_found_edges", None)
         return link
 
     def edges(self, resolution: Resolution) -> Floats:
@@ -267,7 +266,7 @@ class CustomLink(Link):
 
     @cached_property
     def _found_edges(self) -> Floats:
-        in_doubles = self._with(_rho=float(self._rho))
+        in_doubles = self.with_parameters(_rho=float(self._rho))
         return smooth_panels(
             in_doubles,
             -FIELD_RADIUS,

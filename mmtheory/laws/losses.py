@@ -36,7 +36,8 @@ class Score(NamedTuple):
 
 def ramp_moments(side: Side, shift: Floats, v: Floats) -> Floats:
     """The moments of r = (shift - v tau - Z)_+, with their slopes in -shift and v."""
-    return _piecewise_moments(*side.expect(_cdf_and_pdf, shift, v), shift, v)
+    active, edge = side.expect(_cdf_and_pdf, shift, v)
+    return _piecewise_moments(active, edge, shift, v)
 
 
 def linear_moments(side: Side, shift: Floats, v: Floats) -> Floats:
@@ -104,7 +105,8 @@ class SquaredHinge(Loss):
         in_sigma = unit[:, 1] * (1 - score.anchor) / score.sigma
         in_step = unit[:, 0] * power * left
         moments = np.concatenate([unit, in_sigma[:, None], in_step[:, None]], axis=1)
-        return moments * ((2 * score.step * left) ** power)[:, None]
+        scaled: Floats = moments * ((2 * score.step * left) ** power)[:, None]
+        return scaled
 
     def train_loss(self, side: Side, score: Score) -> Floats:
         """E loss(omega + R) on one side."""

@@ -41,7 +41,7 @@ class MarchenkoPastur:
     >>> law.atom, law.support
     (0.75, (1.0, 9.0))
     >>> print(f"{law.pdf(4):.6f} {law.cdf(4):.6f} {law.ppf(0.9):.6f}")
-    0.038525 0.888348 4.309216
+    0.038525 0.888348 4.311241
     >>> print(f"{law.moment(2):.1f} {law.expect(lambda x: x**2):.1f} {law.stieltjes(-1):.6f}")
     5.0 5.0 0.809017
     """
@@ -103,13 +103,14 @@ class MarchenkoPastur:
         """E M^order, for whole orders from 0 to 10,000; infinite on overflow."""
         orders = real_array("order", order, "non-negative")
         if np.any(orders % 1) or np.any(orders > _MAX_MOMENT):
-            raise ValueError(f"order must be a whole number up to {_MAX_MOMENT:,}, got {order}")
+            raise ValueError(f"order must be a whole number up to {_MAX_MOMENT:,}, got {order!r}")
         moments, growth = [1.0, 1.0], 1.0
         for k in range(2, int(orders.max(initial=0)) + 1):  # the recurrence of Narayana polynomials
             gap = (1 - self.ratio) / growth * (1 - self.ratio)
             growth = ((2 * k - 1) * (1 + self.ratio) - (k - 2) * gap) / (k + 1)
             moments.append(moments[-1] * growth)
-        return np.array(moments)[orders.astype(int)]
+        chosen: Floats = np.array(moments)[orders.astype(int)]
+        return chosen
 
     def stieltjes(self, z: ArrayLike) -> NDArray[Any]:
         """E 1/(M - z), for complex z, or real z outside the spectrum."""
@@ -130,7 +131,8 @@ class MarchenkoPastur:
                 2 / (centre - root),
                 (centre + root) / (2 * self.ratio * w),
             )
-        return (value if is_complex else value.real)[()]
+        transform: NDArray[Any] = (value if is_complex else value.real)[()]
+        return transform
 
     def expect(self, func: Callable[[Any], Any]) -> float:
         """E func(M), the atom included. Kinks and jumps of `func` need not be declared."""
@@ -151,19 +153,21 @@ class MarchenkoPastur:
         return float(terms.sum() + at_atom)
 
     def _at_angle(self, angle: Floats) -> Floats:
-        return self.support[0] + 4 * math.sqrt(self.ratio) * np.sin(angle / 2) ** 2
+        eigenvalue: Floats = self.support[0] + 4 * math.sqrt(self.ratio) * np.sin(angle / 2) ** 2
+        return eigenvalue
 
     def _angle_density(self, angle: Floats) -> Floats:
-        if self.ratio == 1:  # 0/0 at the hard edge
-            return 2 / np.pi * np.cos(angle / 2) ** 2
-        return 2 / np.pi * np.sin(angle) ** 2 / self._at_angle(angle)
+        eigenvalue = np.maximum(self._at_angle(angle), 1e-300)  # not 0/0 at a hard edge
+        density: Floats = 2 / np.pi * np.sin(angle) ** 2 / eigenvalue
+        return density
 
     def _mass_below(self, angle: Floats) -> Floats:
         nodes, weights = legendre_rule()
 
         def between(left: Floats, right: Floats) -> Floats:
             inner = left[:, None] + (right - left)[:, None] * nodes
-            return (right - left) * (self._angle_density(inner) * weights).sum(axis=1)
+            mass: Floats = (right - left) * (self._angle_density(inner) * weights).sum(axis=1)
+            return mass
 
         whole_panels = np.append(0, np.cumsum(between(_ANGLES[:-1], _ANGLES[1:])))
         panel = np.searchsorted(_ANGLES, angle, side="right") - 1

@@ -1,7 +1,7 @@
 """Panels on which a function is smooth, found without being told of its kinks and jumps."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -58,24 +58,40 @@ def smooth_panels(
     Raises
     ------
     ConvergenceError
-        If `func` is too rough or too noisy.
+        If `func` is too rough or too noisy, or has a pole.
     """
     inner = [point for point in breakpoints if lower < point < upper]
     edges = np.union1d(np.linspace(lower, upper, _FIRST_PANELS + 1), inner)
     judge = _Judge(func, weight, edges)
     left, right = edges[:-1], edges[1:]
+    finished = []
     while left.size:
-        rough = ~judge.inspect(left, right)[0]
-        left, right = left[rough], right[rough]
+        panels = judge.inspect(left, right)
+        finished.append([column[panels.smooth] for column in (left, *panels[1:])])
+        left, right = left[~panels.smooth], right[~panels.smooth]
         middle = (left + right) / 2
-        edges = np.concatenate([edges, middle])
-        if edges.size > _MAX_PANELS:
+        if sum(columns[0].size for columns in finished) + 2 * middle.size > _MAX_PANELS:
             raise ConvergenceError(
                 f"{name} cannot be integrated to ten digits: it is too rough or too noisy near "
                 f"{middle[np.argmin(np.abs(middle))]:.6g}. Is it computed in double precision?"
             )
         left, right = np.concatenate([left, middle]), np.concatenate([middle, right])
-    return _merged(judge, np.unique(edges))
+    columns = np.concatenate(finished, axis=1)
+    left, integrals, _, energy, doubt = columns[:, np.argsort(columns[0])]
+    if doubt.sum() > 1e-10 * energy.sum():
+        raise ConvergenceError(
+            f"{name} cannot be integrated to ten digits: it is unbounded near "
+            f"{left[np.argmax(doubt)]:.6g}"
+        )
+    return _merged(judge, np.append(left, upper), integrals)
+
+
+class _Panels(NamedTuple):
+    smooth: Bools
+    integral: Floats
+    allowed: Floats  # the error allowed in that integral
+    energy: Floats  # about the integral of the weighted square
+    doubt: Floats  # about the error in that
 
 
 class _Judge:
@@ -84,37 +100,36 @@ class _Judge:
     def __init__(self, func: Function, weight: Function, edges: Floats) -> None:
         self.func, self.weight = func, weight
         self.span = edges[-1] - edges[0]
-        x = self._samples(edges[:-1], edges[1:]).ravel()
-        self.tolerance = _TOLERANCE * np.max(np.abs(func(x)) * weight(x))
+        self.peak = 0.0
 
-    def _samples(self, left: Floats, right: Floats) -> Floats:
+    def inspect(self, left: Floats, right: Floats) -> _Panels:
         # A hair inside the ends, where the value at a jump belongs to the neighbour.
         hair = _EPS * np.maximum(np.maximum(np.abs(left), np.abs(right)), 1e-3 * self.span)
-        half = np.maximum((right - left) / 2 - 2 * hair, 0)
-        return ((left + right) / 2)[:, None] + half[:, None] * _SAMPLES
-
-    def inspect(self, left: Floats, right: Floats) -> tuple[Bools, Floats, Floats]:
-        """Return whether each panel is smooth, the integral there, and the error allowed in it."""
-        x = self._samples(left, right)
-        values = self.func(x.ravel()).reshape(x.shape)
         width = right - left
+        x = ((left + right) / 2)[:, None] + np.maximum(width / 2 - 2 * hair, 0)[:, None] * _SAMPLES
+        values = self.func(x.ravel()).reshape(x.shape)
+        weight = np.maximum(self.weight(x.ravel()).reshape(x.shape).max(axis=1), 1e-100)
+        height = np.abs(values).max(axis=1) * weight
+        self.peak = self.peak or height.max(initial=1e-300)
         # Rounding x moves the value by slope * eps * |x|; this also stops the halving at a jump.
         rounding = 4 * _EPS * np.abs(x).max(axis=1) * np.ptp(values, axis=1) / width
-        weight = np.maximum(self.weight(x.ravel()).reshape(x.shape).max(axis=1), 1e-100)
-        allowed = self.tolerance / weight + rounding
+        allowed = _TOLERANCE * self.peak / weight + rounding
         tail = np.abs(values @ _TO_SERIES[:, -3:]).max(axis=1)
         smooth = (tail <= allowed) | (width <= 1e-2 * _EPS * self.span)
-        return smooth, width * (values @ _TO_MEAN), width * allowed
+        tail = np.where(width < 30 * hair, height / weight, tail)  # too narrow to look inside
+        share = width * height / self.peak
+        energy, doubt = share * height / self.peak, share * tail * weight / self.peak
+        return _Panels(smooth, width * (values @ _TO_MEAN), width * allowed, energy, doubt)
 
 
-def _merged(judge: _Judge, edges: Floats) -> Floats:
+def _merged(judge: _Judge, edges: Floats, integrals: Floats) -> Floats:
     """Drop alternate edges for as long as the wider panels are smooth and keep their integrals."""
-    integrals = judge.inspect(edges[:-1], edges[1:])[1]
     first, idle_passes = 1, 0
     while idle_passes < 2 and edges.size > 2:
         at = np.arange(first, edges.size - 1, 2)
-        smooth, integral, allowed = judge.inspect(edges[at - 1], edges[at + 1])
-        at = at[smooth & (np.abs(integral - integrals[at - 1] - integrals[at]) <= 4 * allowed)]
+        wider = judge.inspect(edges[at - 1], edges[at + 1])
+        change = np.abs(wider.integral - integrals[at - 1] - integrals[at])
+        at = at[wider.smooth & (change <= 4 * wider.allowed)]
         integrals[at - 1] += integrals[at]
         edges, integrals = np.delete(edges, at), np.delete(integrals, at)
         first, idle_passes = 3 - first, 0 if at.size else idle_passes + 1

@@ -111,7 +111,7 @@ def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> R
 def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
     ulp, free = batch.slack * epsilon(start), slice(batch.first, count)
     x, active = start.copy(), np.arange(rows.size)
-    last_size, last_strides, trust = np.inf, 0, np.ones(rows.size)
+    last_size, last_strides, trust = np.full(rows.size, np.inf), np.zeros(1), np.ones(rows.size)
     leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
     for iteration in range(_MAX_STEPS):
         state = batch.linearize(x, rows)

@@ -49,11 +49,13 @@ def _in_both(double: Callable[[Any], Any], mpmath_name: str) -> Callable[[Any], 
 
 
 def _normal_pdf(x: Floats) -> Floats:
-    return np.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
+    density: Floats = np.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
+    return density
 
 
 def _expit(x: Floats) -> Floats:
-    return 1 / (1 + np.exp(np.minimum(-x, 700)))  # three times quicker than SciPy's
+    probability: Floats = 1 / (1 + np.exp(np.minimum(-x, 700)))  # three times quicker than SciPy's
+    return probability
 
 
 sqrt = _in_both(np.sqrt, "sqrt")

@@ -1,6 +1,7 @@
 """``mmtheory phase-diagram``."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,9 +20,7 @@ class _RandomFeaturesByDefault(click.Command):
             options[name] is not None for name in ("covariance", "theta", "weights", "p_over_n")
         )
         if independent and options["activation"]:
-            raise ValueError(
-                "--activation selects random features; drop it or the other options for independent ones"
-            )
+            raise ValueError("--activation does not go with options of independent features")
         if not independent:
             options["activation"] = options["activation"] or "tanh"
             if options["strength"] is None and options["link"] != "sign":
@@ -47,7 +46,7 @@ def command(
     model: "mm.IndependentFeatures | mm.RandomFeatures",
     field: str | None,
     output: Path,
-    **ratios: list[float] | None,
+    **ratios: Any,
 ) -> None:
     """Draw the separability boundary, with the test error in colour.
 

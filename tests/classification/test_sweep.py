@@ -1,0 +1,98 @@
+"""No failures at the extremes. MMTHEORY_SWEEP multiplies the number of seeded models."""
+
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import mmtheory as mm
+from tests.models import LOSSES, extreme_model, log_uniform, ratios, threshold
+
+SIZE = int(os.environ.get("MMTHEORY_SWEEP", "1"))
+
+
+def setting(seed, count):
+    """A model, and sorted ratios from 1e-4 to 1e6; a third are as near as 1e-7 to its threshold."""
+    rng = np.random.default_rng(seed)
+    model, n_over_d = extreme_model(rng), log_uniform(rng, 1e-4, 1e6)
+    p_over_n, edge = log_uniform(rng, 1e-4, 1e6, count), threshold(model, n_over_d)
+    if 0 < edge < np.inf:
+        near = count // 3
+        p_over_n[:near] = edge * (1 + log_uniform(rng, 1e-7, 1, near)) ** rng.choice([-1, 1], near)
+    p_over_n.sort()
+    return rng, model, ratios(model, p_over_n, n_over_d), p_over_n > edge
+
+
+def assert_finite_where(result, mask, but=()):
+    for name, column in result.to_dict().items():
+        assert name in but or np.isfinite(column[mask.ravel()]).all(), name
+
+
+@pytest.mark.parametrize("seed", range(20 * SIZE))
+def test_max_margin(seed):
+    rng, model, at, separable = setting(seed, 100)
+    result = model.max_margin(**at)
+    assert np.array_equal(result.separable, separable)
+    assert_finite_where(result, separable)
+    assert np.all(np.diff(result.margin[separable]) > 0)
+    if isinstance(model, mm.RandomFeatures):
+        n_over_d = np.sort(log_uniform(rng, 1e-4, 1e6, 20))
+        limit = model.wide_limit(n_over_d=n_over_d)
+        assert_finite_where(limit, limit.separable)
+        assert np.all(np.diff(limit.normalized_margin[limit.separable]) < 0)
+
+
+@pytest.mark.parametrize("seed", range(8 * SIZE))
+def test_fixed_point(seed):
+    rng, model, at, separable = setting(10**6 + seed, 25)
+    kappa = np.append(0, np.sort(log_uniform(rng, 1e-4, 1e3, 3)))[:, None]
+    result = model.fixed_point(kappa=kappa, **at)
+    assert_finite_where(result, result.separable)
+    assert np.all(np.diff(result.infeasibility[:, separable], axis=0) > 0)
+
+
+@pytest.mark.parametrize("seed", range(5 * SIZE))
+@pytest.mark.parametrize("loss", LOSSES)
+def test_erm(loss, seed):
+    rng, model, at, _ = setting((2 + LOSSES.index(loss)) * 10**6 + seed, 15)
+    ridge = np.append(0, np.sort(log_uniform(rng, 1e-10, 1e4, 3)))[:, None]
+    result = model.erm(loss=loss, ridge=ridge, **at)
+    assert_finite_where(result, result.exists, but=("inflation", "noise_sd", "lrt_scale"))
+    assert not np.any(result.test_error < model.bayes_error() * (1 - 1e-9))
+    assert not np.any(result.norm[1:] > result.norm[:-1] * (1 + 1e-8))
+    assert not np.any(result.train_loss[1:] < result.train_loss[:-1] * (1 - 1e-8) - 1e-13)
+
+
+def test_a_steep_link_far_from_the_origin_next_to_the_threshold():
+    model = mm.IndependentFeatures(mm.Probit(6848, 20799), [1, 1e-5], [1, 0], [1, 0.05], True)
+    margin = model.max_margin(p_over_n=threshold(model) * (1 + np.array([1e-4, 2e-4]))).margin
+    assert_allclose(margin[1], 2 * margin[0], rtol=1e-3)
+
+
+def test_a_fixed_point_where_equation_a_has_several_roots():
+    model = mm.IndependentFeatures(
+        mm.Logistic(18.3),
+        [0.3886, 3.22e-4, 1.68, 0],
+        [1.186, 37.53, 0, 0],
+        [0.494, 0.1167, 0.244, 0.0092],
+    )
+    result = model.fixed_point(kappa=np.linspace(0.1, 0.3, 21), p_over_n=0.0558)
+    assert np.all(np.diff(result.infeasibility) > 0)
+
+
+def test_the_wide_limit_of_noiseless_labels_with_abundant_data():
+    limit = mm.RandomFeatures(mm.Sign(0.1176), "relu").wide_limit(n_over_d=[2e4, 2e5])
+    assert limit.test_error[1] < limit.test_error[0] < 1e-2
+
+
+def test_a_search_for_lambda_that_starts_where_b_has_no_root():
+    model = mm.IndependentFeatures(mm.Sign(-1.0748), fit_intercept=True)
+    result = model.erm(loss="squared_hinge", ridge=[5e-6, 1e-5], p_over_n=1.8356e-4)
+    assert result.norm[0] > result.norm[1] > 0
+
+
+def test_the_ridgeless_hinge_of_random_labels_with_few_features():
+    result = mm.IndependentFeatures(mm.Probit(0)).erm(loss="hinge", ridge=0, p_over_n=1e-3)
+    assert_allclose(result.test_error, 0.5)
+    assert 0.1 < result.norm < 1

@@ -1,0 +1,121 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+
+import mmtheory as mm
+from mmtheory.classification import starts
+from mmtheory.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line):
+    return CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+def records(line):
+    result = run(f"{line} --format json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout, parse_constant=pytest.fail)
+
+
+def test_json_and_csv_carry_the_api_values_in_full():
+    line = "max-margin --activation relu --strength 4 --p-over-d 0.1:10:3:log --n-over-d 1,2"
+    model = mm.RandomFeatures(mm.Logistic(4), "relu")
+    expected = model.max_margin(p_over_d=np.geomspace(0.1, 10, 3)[:, None], n_over_d=[1, 2])
+    rows = records(line)
+    assert [row["margin"] for row in rows] == expected.margin.ravel().tolist()
+    assert rows[0]["separable"] is False
+    assert rows[0]["test_error"] is None
+    table = list(csv.DictReader(run(f"{line} --format csv").stdout.splitlines()))
+    assert float(table[-1]["s"]) == expected.s[-1, -1]
+
+
+def test_thresholds():
+    assert run("threshold --strength 0").stdout.split() == ["p_over_n", "0.5"]
+    assert records("threshold --activation linear --n-over-d 50")[0]["p_over_d"] == "inf"
+    digits = records("threshold --link sign --flip 0.25 --digits 25")[0]["p_over_n"]
+    assert len(digits) == 27
+    assert_allclose(float(digits), records("threshold --link sign --flip 0.25")[0]["p_over_n"])
+
+
+def test_a_covariance_from_numbers_and_from_files(tmp_path):
+    np.save("sigma.npy", np.diag([4, 0.25]))
+    (tmp_path / "theta.txt").write_text("0.6\n0.8\n")
+    from_files = records("max-margin --covariance sigma.npy --theta theta.txt --p-over-n 2")
+    assert from_files == records("max-margin --covariance 4,0.25 --theta 0.6,0.8 --p-over-n 2")
+
+
+def test_erm_and_width():
+    model = mm.RandomFeatures(mm.Logistic(4), "tanh")
+    options = "--activation tanh --strength 4 --n-over-d 3"
+    best = records(f"erm {options} --p-over-d 2 --loss squared-hinge --ridge optimal")[0]
+    assert best["ridge"] == model.optimal_ridge(loss="squared_hinge", p_over_d=2, n_over_d=3).ridge
+    assert [row["exists"] for row in records(f"erm {options} --p-over-d 2 --ridge 0,1")] == [
+        False,
+        True,
+    ]
+    widths = [row["p_over_d"] for row in records(f"width {options} --test-error 0.25,0.01")]
+    assert widths == [pytest.approx(model.width_for(n_over_d=3, test_error=0.25)), None]
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "start"),
+    [
+        ("phase-diagram", "phase-diagram.png", b"\x89PNG"),
+        ("phase-diagram --independent --field margin -o a.svg", "a.svg", b"<?xml"),
+        ("threshold --activation tanh --n-over-d 1:5:5 --plot a.PDF", "a.PDF", b"%PDF"),
+        ("erm --ridge 0.1,1 --p-over-n 1:3:4 --loss square --plot a.png", "a.png", b"\x89PNG"),
+        (
+            "width --activation sin --n-over-d 1,2 --margin-fraction 0.9 --plot a.png",
+            "a.png",
+            b"\x89PNG",
+        ),
+    ],
+)
+def test_pictures(line, name, start, tmp_path):
+    assert name in run(line).stderr
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("max-margin --p-over-n -1", "positive"),
+        ("max-margin --p-over-n nan", "nan"),
+        ("max-margin --p-over-n 1+1", "not a number"),
+        ("max-margin --p-over-n 1:2:10000000000", "1,000,000"),
+        ("max-margin --p-over-n 0:2:5:log", "positive"),
+        ("max-margin --activation tanh --p-over-d 1:2:5000 --n-over-d 1:2:5000", "limit"),
+        ("max-margin --activation tanh --p-over-n 1", "--p-over-d"),
+        ("max-margin", "--p-over-n"),
+        ("threshold --activation x**2 --n-over-d 1", "must be one of"),
+        ("threshold --link cauchy", "cauchy"),
+        ("threshold --link sign --strength 2", "no --strength"),
+        ("threshold --covariance missing.npy", "no such file"),
+        ("threshold --activation tanh --covariance 2", "independent"),
+        ("erm --p-over-n 1 --ridge best", "--ridge"),
+        ("width --n-over-d 1 --test-error 0.3", "--activation"),
+        ("phase-diagram -o nowhere/a.png", "does not exist"),
+        ("phase-diagram -o a.txt", ".png"),
+    ],
+)
+def test_bad_input_gets_one_sentence(line, cause):
+    result = run(line)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_failed_solve_exits_with_1(monkeypatch):
+    monkeypatch.setattr(starts, "first_guess", lambda problem: np.full((4, 1), np.nan))
+    result = run("max-margin --p-over-n 2")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "did not converge" in result.stderr

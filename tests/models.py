@@ -1,0 +1,97 @@
+"""Classification models for tests: from reference cases, from hypothesis, and at random."""
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy.special import ndtri
+
+import mmtheory as mm
+from mmtheory.laws.activations import NAMES
+
+LOSSES = ["logistic", "hinge", "squared_hinge", "square"]
+
+
+def link_of(case):
+    parameters = dict(case["link"])
+    return getattr(mm, parameters.pop("kind").capitalize())(**parameters)
+
+
+def model_of(case):
+    link, intercept = link_of(case), case.get("intercept", False)
+    if case["model"] == "random_features":
+        return mm.RandomFeatures(link, case["activation"], intercept, case.get("center", False))
+    spectrum = case.get("covariance", 1), case.get("theta"), case.get("weights")
+    return mm.IndependentFeatures(link, *spectrum, intercept)
+
+
+def ratios(model, p_over_n, n_over_d=2.0):
+    if isinstance(model, mm.RandomFeatures):
+        return {"p_over_d": np.multiply(p_over_n, n_over_d), "n_over_d": n_over_d}
+    return {"p_over_n": p_over_n}
+
+
+def threshold(model, n_over_d=2.0):
+    if isinstance(model, mm.RandomFeatures):
+        return model.threshold(n_over_d=n_over_d).p_over_n
+    return model.threshold().p_over_n
+
+
+def log_floats(low, high):
+    return st.floats(np.log(low), np.log(high)).map(np.exp)
+
+
+_offsets, _flips = st.sampled_from([0, 0, 0.4, -1.5]), st.sampled_from([0, 0, 0.01, 0.2])
+links = st.one_of(
+    st.builds(mm.Logistic, log_floats(0.1, 30), _offsets, _flips),
+    st.builds(mm.Probit, log_floats(0.1, 30), _offsets, _flips),
+    st.builds(mm.Sign, _offsets, st.floats(0.01, 0.3)),
+)
+spectra = st.lists(
+    st.tuples(log_floats(1e-2, 1e2), st.floats(0.1, 1), st.floats(0.1, 1)), min_size=1, max_size=4
+).map(lambda rows: dict(zip(("covariance", "theta", "weights"), np.transpose(rows), strict=True)))
+
+
+@st.composite
+def independent_models(draw):
+    spectrum = draw(spectra)
+    spectrum["theta"] /= np.sqrt(spectrum["covariance"] @ spectrum["theta"] ** 2)
+    return mm.IndependentFeatures(draw(links), **spectrum, fit_intercept=draw(st.booleans()))
+
+
+_nonlinear = st.sampled_from([name for name in NAMES if name != "linear"])
+random_features_models = st.builds(mm.RandomFeatures, links, _nonlinear, st.booleans())
+models = st.one_of(independent_models(), random_features_models)
+
+
+def log_uniform(rng, low, high, size=None):
+    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+
+
+def extreme_model(rng):
+    """Strength to 1e4, classes to 1 in 10,000, condition numbers to 1e12, any activation."""
+    strength = rng.choice(
+        [0, log_uniform(rng, 1e-2, 1e4), log_uniform(rng, 0.3, 30)], p=[0.04, 0.46, 0.5]
+    )
+    strength *= rng.choice([1, -1], p=[0.9, 0.1])
+    quantile = (rng.random() < 0.65) * ndtri(log_uniform(rng, 1e-4, 0.5)) * rng.choice([1, -1])
+    flip = (rng.random() < 0.4) * log_uniform(rng, 1e-6, 0.4)
+    link = [
+        mm.Logistic(strength, quantile * np.hypot(strength, 2.3), flip),
+        mm.Probit(strength, quantile * np.hypot(strength, 1), flip),
+        mm.Sign(quantile, flip),
+    ][rng.choice(3, p=[0.6, 0.2, 0.2])]
+    intercept = rng.random() < 0.6
+    if rng.random() < 0.5:
+        return mm.RandomFeatures(link, str(rng.choice(NAMES)), intercept, rng.random() < 0.3)
+    size = rng.integers(1, 6)
+    eigenvalues = log_uniform(rng, 1 / log_uniform(rng, 10, 1e12), 1, size) * log_uniform(
+        rng, 1e-2, 1e2
+    )
+    theta = np.append(1, rng.standard_normal(size - 1) * (rng.random(size - 1) < 0.7))
+    if rng.random() < 0.5:
+        theta /= np.sqrt(eigenvalues)
+    if size > 1 and rng.random() < 0.2:
+        eigenvalues[-1] = 0
+    theta /= np.sqrt(eigenvalues @ theta**2)
+    return mm.IndependentFeatures(
+        link, eigenvalues, theta, log_uniform(rng, 1e-3, 1, size), intercept
+    )

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from mmtheory.numerics import newton
+from mmtheory.numerics.bracket import increasing_root
+from mmtheory.numerics.minimum import local_minimum
+
+
+@pytest.mark.parametrize("with_slope", [True, False])
+def test_scalar_roots_where_plain_newton_diverges(with_slope):
+    roots = np.array([-1e6, -3, 0, 40])
+
+    def func(x, rows):
+        return np.arctan(x - roots[rows]), 1 / (1 + (x - roots[rows]) ** 2) if with_slope else None
+
+    found, converged = increasing_root(func, np.zeros(4))
+    assert converged.all()
+    assert_allclose(found, roots, rtol=1e-12)
+
+
+def test_no_root_and_nan_are_reported():
+    def func(x, rows):
+        return np.choose(rows, [x - 1, 1 + 0 * x, np.nan * x]), None
+
+    assert_array_equal(increasing_root(func, np.zeros(3))[1], [True, False, False])
+
+
+def test_systems_are_solved_or_reported():
+    level = np.array([0.5, 1.5, 2])  # arctan never reaches the last
+
+    def system(z, rows):
+        x, y = z
+        first = [np.tanh(x - y), 1 / np.cosh(x - y) ** 2, -1 / np.cosh(x - y) ** 2]
+        second = [np.arctan(x) - level[rows], 1 / (1 + x * x), 0 * x]
+        return newton.Linearization(np.array([first, second]), 1 + abs(z), 1 + 0 * z, z[:1] + z[1:])
+
+    root = newton.solve(system, np.array([[500.0] * 3, [-500.0] * 3]), np.ones(3))
+    assert_array_equal(root.converged, [True, True, False])
+    assert_allclose(root.extras[0, :2], 2 * np.tan(level[:2]), rtol=1e-12)
+
+
+def test_a_minimum_is_located_beyond_the_square_root_of_rounding():
+    found = local_minimum(lambda x, _: np.exp(x) - 2 * x, *np.array([[0.0], [1.0], [2.0]]))
+    assert_allclose(found, np.log(2), atol=1e-9)

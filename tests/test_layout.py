@@ -1,0 +1,67 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mmtheory as mm
+
+ROOT = Path(mm.__file__).parent
+LAYERS = [
+    "numerics",
+    "finite",
+    "laws",
+    "classification",
+    "kernel",
+    "simulation",
+    "data",
+    "plot",
+    "cli",
+]
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for package, _, rest in (name.partition(".") for name in names):
+            if package == "mmtheory":
+                layer = rest.partition(".")[0]
+                yield layer if layer in LAYERS else "cli"  # the top level reaches everything
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_imports_only_from_those_above_it(layer):
+    allowed = set(LAYERS[: LAYERS.index(layer) + 1])
+    paths = list((ROOT / layer).rglob("*.py"))
+    assert paths
+    for path in paths:
+        assert set(imported_layers(path)) <= allowed, path
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import mmtheory.cli", ["numpy"]),
+        (
+            "from mmtheory import Sign, RandomFeatures, kernel; RandomFeatures(Sign(), 'tanh')",
+            ["matplotlib", "sympy", "mpmath", "pandas", "joblib", "scipy.stats", "scipy.optimize"],
+        ),
+    ],
+)
+def test_heavy_libraries_load_on_first_use(code, absent):
+    script = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert not set(absent) & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("name", mm.__all__)
+def test_every_public_name_has_an_example(name):
+    public = getattr(mm, name)
+    assert hasattr(public, "__all__") or ">>>" in public.__doc__
