@@ -19,7 +19,7 @@ Columns: TypeAlias = dict[str, NDArray[Any]]
 
 MAX_LINES = 1000
 _USUAL_FIELDS = ("test_error", "risk", "margin", "infeasibility")
-_MOST_NAMED = 10  # lines in a legend
+_NAMED = 4  # of lines that are too many for a colour each, and take theirs from a ramp
 
 
 def curve(
@@ -119,22 +119,23 @@ class _Pen:
 
     def lines(self, columns: Columns, by: list[str]) -> None:
         groups = _groups(columns, by, self.x)
-        named = np.rint(np.linspace(0, len(groups) - 1, _MOST_NAMED))
+        named = np.rint(np.linspace(0, len(groups) - 1, _NAMED))
         for index, (key, rows) in enumerate(groups.items()):
             look = style.next_line(self.ax)
+            look["label"] = self._name(by, key)
             if len(groups) > len(style.COLORS):
+                color = colormaps[style.COLORMAP](0.9 * index / len(groups))
                 look.update(
-                    color=colormaps[style.COLORMAP](0.9 * index / len(groups)), linestyle="-"
+                    color=color, linestyle="-", label=look["label"] if index in named else None
                 )
-            look["label"] = self._name(by, key) if index in named else None
             x, y = columns[self.x][rows].astype(float), columns[self.field][rows].astype(float)
             if np.isfinite(y).sum() == 1:
                 look["marker"] = "o"
             (self.drawn[key],) = self.ax.plot(x, y, **(look | self.line))
             errors = columns.get(f"{self.field}_se", np.full(columns[self.x].size, np.nan))[rows]
             if (known := np.isfinite(errors)).any():
-                color = self.drawn[key].get_color()
-                self.ax.errorbar(x[known], y[known], errors[known], color=color, **style.POINTS)
+                bars: style.Look = {**style.POINTS, "color": self.drawn[key].get_color()}
+                self.ax.errorbar(x[known], y[known], errors[known], **bars)
 
     def points(self, columns: Columns, by: list[str]) -> None:
         for key, rows in _groups(columns, by, self.x).items():

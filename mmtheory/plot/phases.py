@@ -100,7 +100,8 @@ def phase_diagram(
     ax.set(xlim=mesh.x_grid[[0, -1]], ylim=mesh.y_grid[[0, -1]])
     _overlay(ax, runs, mesh, field, _paint(ax, mesh, field))
     if runs:
-        ax.legend(loc="lower right", framealpha=0.9, edgecolor="none")
+        rises = isinstance(model, RandomFeatures)  # the threshold, which then leaves a grey corner
+        ax.legend(loc="lower right" if rises else "upper left", framealpha=0.9, edgecolor="none")
     return ax
 
 

@@ -27,8 +27,8 @@ class Simulation(Trials):
 
     Attributes
     ----------
-    model, n, p, d, loss, ridge, kappa
-        As given.
+    model, n, p, d, features, loss, ridge, kappa
+        As given, with "sampler" for a function.
     p_over_n, p_over_d, n_over_d : float
     separable, margin, support_fraction : ndarray
         Of the max-margin classifier, as in the theory's result.
@@ -52,6 +52,7 @@ class Simulation(Trials):
     p_over_n: float
     p_over_d: float | None
     n_over_d: float | None
+    features: str | None
     loss: str | None
     ridge: float | None
     kappa: float | None
@@ -176,7 +177,10 @@ def simulate(
         experiment=None if checkpoint is None else experiment.identity(),
     )
     p_over_d, n_over_d = (None, None) if d is None else (p / d, n / d)
-    return Simulation(model, n, p, d, p / n, p_over_d, n_over_d, loss, ridge, kappa, **measured)
+    name = "sampler" if callable(features) else features
+    return Simulation(
+        model, n, p, d, p / n, p_over_d, n_over_d, name, loss, ridge, kappa, **measured
+    )
 
 
 def checked_model(model: object) -> Model:

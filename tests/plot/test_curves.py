@@ -46,7 +46,7 @@ def test_a_grid_gives_a_line_for_each_value_on_its_short_axis(long, short):
 def test_many_lines_get_their_own_colours_and_a_short_legend():
     result = TANH.max_margin(p_over_d=np.arange(1, 40), n_over_d=np.arange(1, 31)[:, None])
     ax = mm.plot.curve(result)
-    assert (len({line.get_color() for line in ax.lines}), len(legend(ax))) == (30, 10)
+    assert (len({line.get_color() for line in ax.lines}), len(legend(ax))) == (30, 4)
 
 
 def test_default_fields():
