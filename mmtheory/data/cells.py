@@ -14,7 +14,7 @@ from mmtheory.numerics.arrays import Floats
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
-MISSING = frozenset({"", "?", "-", ".", "#n/a", "n/a", "na", "nan", "null"})
+MISSING = frozenset({"", "?", ".", "#n/a", "n/a", "na", "nan", "null"})
 
 _THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
 

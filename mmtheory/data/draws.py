@@ -12,8 +12,6 @@ from mmtheory.numerics.checks import real_array
 from mmtheory.simulation.trials import Seed, Trial, generator, run_trials
 
 METHODS = ("auto", "theory", "subsample")
-_FIRST_DRAWS = 100
-_MAX_DRAWS = 2000
 
 
 class Estimate(NamedTuple):
@@ -39,12 +37,13 @@ def draw_until_precise(
     trial: Trial,
     shortfall: Callable[[dict[str, Floats]], float],
     rng: np.random.Generator,
-    first: int = _FIRST_DRAWS,
+    first: int = 100,
+    most: int = 10_000,
 ) -> dict[str, Floats]:
     """Repeat `trial` until `shortfall`, a standard error over the one sought, is at most 1."""
     draws, count = run_trials(trial, first, rng=rng), first
-    while count < _MAX_DRAWS and (ratio := shortfall(draws)) > 1:
-        extra = min(math.ceil(count * (1.1 * ratio**2 - 1)), 2 * count, _MAX_DRAWS - count)
+    while count < most and (ratio := shortfall(draws)) > 1:
+        extra = min(math.ceil(count * (1.1 * ratio**2 - 1)), 2 * count, most - count)
         more = run_trials(trial, extra, rng=rng)
         draws, count = {name: np.append(draws[name], more[name]) for name in draws}, count + extra
     return draws

@@ -21,8 +21,9 @@ MAX_GRAM_ROWS = 20_000
 _MAX_THEORY_ROWS = 3000  # under "auto"; the theory costs m^3, and subsampling only m n + n^3
 _MAX_STEPS = 30
 _CHECK_DRAWS = 20
-_AGREEMENT = 0.1  # between the theory and those draws, their standard error included
+_AGREEMENT = 0.12  # between the theory and their mean, whose standard error must be half of it
 _RELATIVE_SE = 0.02
+_MAX_DRAWS = 2000  # near an interpolation peak the mean never settles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,8 +184,11 @@ def _point(
         residuals = block.T @ fit_gram(block[:, chosen], targets[chosen], alpha) - targets
         return {"error": np.sum(np.delete(residuals, chosen, axis=0) ** 2) / (len(gram) - n)}
 
+    negligible = 1e-15 * float(np.mean(targets**2)) or 1.0  # an exact fit, but for rounding
+
     def shortfall(draws: dict[str, Floats]) -> float:
-        return Estimate.of_mean(draws["error"]).relative_se / _RELATIVE_SE
+        mean = Estimate.of_mean(draws["error"])
+        return mean.se / (_RELATIVE_SE * max(mean.value, negligible))
 
     if method != "subsample" and not doubt:
         predicted = _cavity_error(gram, targets, n / len(gram), alpha)
@@ -198,10 +202,10 @@ def _point(
         doubt = NOT_CONVERGED
         if predicted is not None:
             check = Estimate.of_mean(run_trials(trial, _CHECK_DRAWS, rng=rng)["error"])
-            if abs(predicted - check.value) + check.se <= _AGREEMENT * check.value:
+            if max(abs(predicted - check.value), 2 * check.se) <= _AGREEMENT * check.value:
                 return predicted, np.nan, "theory", ""
             doubt = "a few exact fits did not confirm the theory"
-    draws = draw_until_precise(trial, shortfall, rng, first=2 * _CHECK_DRAWS)
+    draws = draw_until_precise(trial, shortfall, rng, 2 * _CHECK_DRAWS, _MAX_DRAWS)
     return *Estimate.of_mean(draws["error"]), "subsample", doubt
 
 

@@ -45,8 +45,10 @@ def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[E
 
     def shortfall(draws: dict[str, Floats]) -> float:
         share, margin, error = (Estimate.of_mean(column) for column in draws.values())
-        ratios = share.se / _SHARE_SE, margin.relative_se / _MARGIN_SE, error.se / _TEST_ERROR_SE
-        return float(np.nanmax(ratios))
+        ratios = 0, margin.relative_se / _MARGIN_SE, error.se / _TEST_ERROR_SE
+        # Past the critical size those rest on ever fewer draws, and less is asked of them.
+        slack = min(math.sqrt(2 * share.value), 1)
+        return max(share.se / _SHARE_SE, slack * float(np.nanmax(ratios)))
 
     draws = draw_until_precise(trial, shortfall, rng)
     return [Estimate.of_mean(column) for column in draws.values()]

@@ -49,8 +49,10 @@ class Table:
     notes: list[str]
 
     def __post_init__(self) -> None:
+        values = {text: number(text) for text in set(self.labels)}
+        numeric = not any(map(math.isnan, values.values()))
         for line, text in zip(self.lines, self.labels, strict=True):
-            if text in MISSING or math.isinf(number(text)):
+            if text in MISSING or (numeric and math.isinf(values[text])):
                 fault = f"holds {text!r}, which is no label" if text else "is empty"
                 raise ValueError(f"row {line}, column {self.label!r} {fault}")
 

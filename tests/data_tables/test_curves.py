@@ -1,0 +1,123 @@
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import mmtheory as mm
+from mmtheory.data import doubts
+from mmtheory.data.population import Population
+from tests.real_tables import REFERENCE, table
+
+UNFIT = ["iris versicolor/virginica", "600 digits rows three times"]
+FIT = [name for name in REFERENCE["tables"] if name not in UNFIT]
+
+
+@pytest.mark.parametrize("name", FIT)
+def test_theory_on_real_tables(name):
+    X, y, fit_intercept, expected = table(name)
+    size = mm.critical_size(X, y, fit_intercept)
+    assert size.method == "theory"
+    assert_allclose(size.n, (expected["critical_size"] or {"value": math.inf})["value"], rtol=0.05)
+    points = pd.DataFrame(expected["curve"][:2])
+    curve = mm.learning_curve(X, y, points["n"], fit_intercept, method="theory")
+    assert_allclose(curve.margin, points["margin"], rtol=0.08)
+    assert_allclose(curve.test_error, points["test_error"], atol=0.015)
+
+
+@pytest.mark.parametrize("name", UNFIT)
+def test_default_subsamples_where_the_theory_fails(name):
+    X, y, _, expected = table(name)
+    point = expected["curve"][1]
+    curve = mm.learning_curve(X, y, point["n"], rng=0)
+    assert curve.method == "subsample"
+    for field in ("margin", "test_error"):
+        se = math.hypot(getattr(curve, f"{field}_se"), point[f"{field}_se"])
+        assert abs(getattr(curve, field) - point[field]) < 3 * se
+
+
+@pytest.mark.parametrize("name", ["iris versicolor/virginica", "digits top half, even/odd"])
+def test_subsampled_critical_size(name):
+    X, y, _, expected = table(name)
+    size, expected = mm.critical_size(X, y, method="subsample", rng=0), expected["critical_size"]
+    assert 0.005 < size.n_se / size.n <= 0.015
+    assert abs(size.n - expected["value"]) < 3 * math.hypot(size.n_se, expected["se"])
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_subsampling_agrees_with_every_subset(fit_intercept):
+    X, y = np.random.default_rng(3).normal(size=(9, 2)), np.array([1, 1, 1] + 6 * [-1])
+    margins = [
+        # Without an intercept, a row and its mirror image with the other label are the same.
+        mm.fit_max_margin(X[rows], y[rows]).margin
+        if fit_intercept
+        else mm.fit_max_margin([*X[rows], *-X[rows]], [*y[rows], *-y[rows]], False).margin
+        for rows in map(list, itertools.combinations(range(9), 4))
+        if len(set(y[rows])) == 2 or not fit_intercept
+    ]
+    curve = mm.learning_curve(X, y, 4, fit_intercept, rng=0)
+    assert abs(curve.margin - np.mean(margins)) < 3 * curve.margin_se
+    assert abs(curve.separable - np.mean(np.array(margins) > 0)) < 3 * curve.separable_se
+
+
+def test_default_changes_method_along_the_curve():
+    X, y, *_ = table("diabetes, tanh 60")
+    curve = mm.learning_curve(X, y, [10, 80, 300], rng=0)
+    assert curve.method.tolist() == ["subsample", "theory", "subsample"]
+    assert (curve.separable[2], curve.margin[2]) == (0, 0)
+    assert np.isnan([curve.test_error[2], curve.margin_se[1]]).all()
+    assert len(pd.DataFrame(curve.to_dict())) == 3
+
+
+def test_a_point_does_not_depend_on_its_neighbours():
+    X, y, *_ = table("digits 3/8")
+    alone, both = (mm.learning_curve(X, y, n, method="subsample", rng=5) for n in (40, [50, 40]))
+    assert alone.margin == both.margin[1]
+
+
+def test_theory_has_the_symmetries_of_the_fit():
+    X, y, *_ = table("diabetes, tanh 60")
+    plain = mm.learning_curve(X, y, 80)
+    moved = mm.learning_curve(np.hstack([3 * X, 4 * X]) + 1e5, ~y, 80)
+    assert_allclose([moved.margin, moved.test_error], [5 * plain.margin, plain.test_error], 1e-3)
+    scaled = X * np.geomspace(1e-9, 1e9, X.shape[1])
+    assert_allclose(mm.critical_size(scaled, y).n, mm.critical_size(X, y).n, rtol=1e-3)
+
+
+def test_tables_that_mislead_the_theory_are_doubted():
+    rng = np.random.default_rng(0)
+    X, signs = rng.normal(size=(600, 30)), rng.choice([-1.0, 1.0], 600)
+
+    def population(features, labels=signs):
+        return Population(features, labels, True)
+
+    assert not doubts.about_table(population(X))
+    assert not doubts.about_curve(population(X))
+    assert "repeat" in doubts.about_table(population(np.tile(X[:200], (3, 1)) + 0.01 * X))
+    assert "indicators" in doubts.about_table(population((X > 0.8) * 1.0))
+    assert "dwarf" in doubts.about_curve(population(X * np.r_[1000, np.ones(29)]))
+    rare = population(X, np.where(np.arange(600) < 20, 1.0, -1.0))
+    assert "one class" in doubts.about_critical_size(rare, 300)
+
+
+def test_degenerate_tables():
+    y = np.arange(20) % 2
+    assert mm.critical_size(np.ones((20, 2)), y, rng=0).n == 1.5
+    assert mm.critical_size(np.zeros((20, 2)), y, False, rng=0).n == 0.5
+    assert mm.learning_curve(np.ones((20, 2)), y, 5, rng=0).separable == 0
+
+
+def test_theory_that_fails_says_so():
+    X, y, *_ = table("diabetes, tanh 60")
+    assert_array_equal(mm.learning_curve(X, y, [80, 200], method="theory").separable, [1, 0])
+    with pytest.raises(mm.ConvergenceError, match="did not converge"):
+        mm.critical_size(np.ones((20, 2)), np.arange(20) % 2, method="theory")
+
+
+@pytest.mark.parametrize("n", [1, 100, [50, 1000]])
+def test_nothing_is_predicted_outside_the_table(n):
+    X, y, *_ = table("iris versicolor/virginica")
+    with pytest.raises(ValueError, match="at least 2 and less than the table's 100 rows"):
+        mm.learning_curve(X, y, n)

@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from mmtheory.data import cells, read_array, read_table
+
+CLEAN = "dose,age,cured\n0.5,31,no\n-1.25,47,yes\n2,28,yes\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+X = [[0.5, 31], [-1.25, 47], [2, 28]]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": SEMICOLONS,
+    "commas in names too": SEMICOLONS.replace("dose", "dose, mg").replace("age", "age, years"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", ", "),
+    "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "quoted separators": CLEAN.replace("dose", '"dose; mg"').replace("0.5", '"0.5"'),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "line ends": CLEAN.replace("\n", "\r\n", 2).replace("yes\n", "yes\r", 1),
+    "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n,,\n"),
+    "title": "Cured or not, by dose\n\n" + SEMICOLONS,
+    "title that is the label": "Cured,,\n" + CLEAN,
+    "letter case": CLEAN.replace("cured", "CURED").replace("yes", " Yes", 1),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "another encoding": CLEAN.replace("age", "âge").encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_saved_another_way(write, variant):
+    table = read_table(write(SAME[variant]), "cured")
+    assert table.X.tolist() == X
+    assert table.labels == ["no", "yes", "yes"]
+    assert bool(table.notes) == variant.startswith(("title", "index"))
+
+
+def test_a_name_is_no_pattern(write):
+    write(CLEAN.replace("31", "99"), "t1.csv")
+    assert read_table(write(CLEAN, "t[1].csv"), "cured").X.tolist() == X
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("47", ""), "row 3, column 'age' is empty"),
+        ("Title\n\n" + CLEAN.replace("47", "old"), "row 5, column 'age' holds 'old', which is not"),
+        (CLEAN.replace("47", "1e999"), "row 3, column 'age' holds '1e999', which is infinite"),
+        (CLEAN.replace("47", "4_7"), "not a number"),
+        (CLEAN.replace("0.5", "#N/A"), "row 2, column 'dose'"),
+        (CLEAN.replace("no", ""), "row 2, column 'cured' is empty"),
+        (CLEAN.replace("no", "NA"), "row 2, column 'cured' holds 'na'"),
+        (CLEAN.replace("0.5", "0,5"), "row 2 has 4 cells, and the header 3"),
+        (CLEAN.replace("28,", ""), "row 4 has 2 cells"),
+        (CLEAN.replace("no", '"no'), "row 2 has a stray quote"),
+        (SEMICOLONS.replace("47", "4.700"), "one decimal mark"),
+        ("pay;cured\n950;no\n1.250;yes\n", "row 3, column 'pay' .* decimals or thousands"),
+        ('pay,cured\n950,no\n"1,250",yes\n', "decimals or thousands"),
+        (CLEAN.replace("cured", "well"), "no column 'cured' in the header 'dose,age,well'"),
+        (CLEAN.replace("age", "cured"), "2 columns are named 'cured'"),
+        (CLEAN.replace("age", "dose"), "2 columns are named 'dose'"),
+        ("1,2,cured\n3,4,cured\n5,6,ill\n", "needs a header"),
+        ("dose,cured\n", "no rows of data"),
+        ("", "no columns"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_faults_are_named(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(write(content), "cured")
+
+
+@pytest.mark.parametrize(("limit", "message"), [("MAX_BYTES", "bytes"), ("MAX_CELLS", "cells")])
+def test_size_limits(write, monkeypatch, limit, message):
+    monkeypatch.setattr(cells, limit, 5)
+    with pytest.raises(ValueError, match=message):
+        read_table(write(CLEAN), "cured")
+
+
+def test_choosing_columns(write):
+    path = write('id,"a,b",c,d,y\nfirst,1,2,3,0\nsecond,4,5,6,1\n')
+    assert read_table(path, "y", ignore=["ID, d"]).names == ["a,b", "c"]
+    assert read_table(path, "y", columns=["a,b", "D"]).X.tolist() == [[1, 3], [4, 6]]
+    with pytest.raises(ValueError, match="no column 'e'"):
+        read_table(path, "y", columns=["e"])
+
+
+def test_classes(write):
+    def classes(labels, positive=None):
+        path = write("x,y\n" + "".join(f"0,{label}\n" for label in labels))
+        signs, names = read_table(path, "y").two_classes(positive)
+        return signs.tolist(), names
+
+    assert classes(["10", "9", "+10.0"]) == ([1, -1, 1], ("9", "10"))
+    assert classes("+-") == ([-1, 1], ("+", "-"))
+    assert classes("abc", "B") == ([-1, 1, -1], ("not b", "b"))
+    for labels, positive, message in [
+        ("aa", None, "only one class"),
+        ("aabcc", None, "3 classes.* 'b', is first in row 4"),
+        ("ab", "c", "no class 'c'"),
+        (["0", "1", "inf"], "1", "row 4, column 'y' holds 'inf'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            classes(labels, positive)
+
+
+def test_archive(tmp_path, write):
+    path = tmp_path / "table.npz"
+    np.savez(path, X=X, z=[7, 8, 9], y=["no", "yes", "Yes"], names=np.array([{}], dtype=object))
+    table = read_table(path, "y", ignore=["names"])
+    assert (table.names, table.labels) == (["X[0]", "X[1]", "z"], ["no", "yes", "yes"])
+    assert_array_equal(table.X, np.column_stack([X, [7, 8, 9]]))
+    with pytest.raises(ValueError, match="plain NumPy arrays"):  # nothing is unpickled
+        read_table(path, "y")
+    with pytest.raises(ValueError, match="plain NumPy arrays"):
+        read_table(write(CLEAN, "text.npz"), "y")
+    np.savez(path, X=[[1, 2], [3, np.inf]], y=[0, 1])
+    with pytest.raises(ValueError, match=r"row 2, column 'X\[1\]' holds inf"):
+        read_table(path, "y")
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["2 0.5\n0.5  1", "2, 0.5\r\n0.5, 1\r\n\r\n", "\ufeff2;0,5\n0,5;1", "# S\na\tb\n2\t.5\n.5\t1"],
+)
+def test_matrix_as_text(write, content):
+    assert read_array(write(content)).tolist() == [[2, 0.5], [0.5, 1]]
+
+
+@pytest.mark.parametrize("content", ["2\n0.5\n", "2,0.5", '"variance"\n2\n5e-1'])
+def test_vector_as_text(write, content):
+    assert read_array(write(content)).tolist() == [2, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("NA\n1\n", "row 1, column 1 .* not a number"),
+        ("1 2\n3\n", "row 2 .* has 1 entries"),
+        ("0,5\n1,5\n2,5\n", "decimal commas"),
+        ("\n", "no numbers"),
+    ],
+)
+def test_bad_array(write, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_array(write(content))
+
+
+def test_array_in_numpy_format(tmp_path):
+    path = tmp_path / "theta.npy"
+    np.save(path, [[1], [2]])
+    assert read_array(path).tolist() == [1, 2]
+    np.save(path, np.array([{}], dtype=object))
+    with pytest.raises(ValueError, match="plain NumPy arrays"):
+        read_array(path)

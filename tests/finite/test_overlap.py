@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import mmtheory as mm
+from tests.finite.oracles import separation_by_lp
+from tests.real_tables import REFERENCE, table
+
+
+@pytest.mark.parametrize("name", REFERENCE["tables"])
+def test_real_tables(name):
+    X, y, fit_intercept, reference = table(name)
+    found, expected = mm.separation(X, y, fit_intercept), reference["separation"]
+    assert found.kind == expected["kind"]
+    if found.kind != "complete":
+        assert found.perfect_rows.size == expected["perfect_rows"]
+        assert found.infinite == {int(j): sign for j, sign in expected["infinite"].items()}
+        assert found.aliased == expected["aliased"]
+
+
+@pytest.mark.parametrize(("fit_intercept", "aliased"), [(True, [0, 1, 2, 3]), (False, [1, 2])])
+def test_deficient_rank_is_no_error(fit_intercept, aliased):
+    X = [[2, 1, 3], [2, 1, 3], [2, 2, 6], [2, 4, 12], [2, 7, 21]]
+    found = mm.separation(X, [1, 1, 1, -1, -1], fit_intercept)
+    assert (found.kind, found.aliased) == ("complete", aliased)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_indicator_that_fixes_the_label_on_one_side(fit_intercept):
+    X, y = [[0, 1], [0, 2], [0, 3], [0, 4], [1, 1.5], [1, 3.5]], [1, -1, 1, -1, 1, 1]
+    found = mm.separation(X, y, fit_intercept)
+    assert (found.kind, found.infinite, found.separating) == ("quasi-complete", {0: 1}, [0])
+    assert not mm.fit_max_margin(X, y, fit_intercept).separable
+
+
+def test_pure_level_of_a_full_one_hot_code_is_named():
+    found = mm.separation(np.eye(3)[[0, 0, 1, 1, 2, 2]], [0, 1, 0, 1, 1, 1])
+    assert (found.kind, found.aliased, found.separating) == ("quasi-complete", [0, 1, 2, 3], [2])
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e-10, 1e-13])
+@pytest.mark.parametrize(
+    ("side", "kind"), [(1, "complete"), (0, "quasi-complete"), (-1, "overlap")]
+)
+def test_point_next_to_the_boundary(size, side, kind):
+    X = [[0, 1], [2, 3], [0, 4], [1 + side * size, 2], [3, 0]]
+    assert mm.separation(X, [1, 1, 1, 0, 0]).kind == kind
+    assert mm.separation([[0], [1], [1 + side * size], [2]], [0, 0, 1, 1]).kind == kind
+
+
+@given(seed=st.integers(0, 10**6), p=st.integers(1, 8), fit_intercept=st.booleans())
+def test_agrees_with_a_linear_programme_on_any_scales(seed, p, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-3, 4, (5 * p, p)) * (rng.random((5 * p, p)) < rng.choice([0.1, 0.4, 1], p))
+    y = np.sign(X @ rng.integers(-1, 2, p) + rng.choice([0.01, 2]) * rng.normal(size=len(X)))
+    assume(len(set(y)) == 2)
+    expected = separation_by_lp(X, y, fit_intercept)
+    for scales in (1, 0.1, 10 ** rng.uniform(-12, 12, p)):
+        found = mm.separation(X * scales, y, fit_intercept)
+        assert (found.perfect_rows.tolist(), found.infinite, found.aliased) == expected
+    if fit_intercept:
+        shifted = mm.separation(0.1 * X + 10.0 ** rng.integers(0, 9, p), y)
+        assert shifted.perfect_rows.tolist() == expected[0]
+
+
+def test_wide_table():
+    X = np.random.default_rng(0).normal(size=(20, 20_000))
+    found = mm.separation(X, np.arange(20) % 2)
+    assert (found.kind, found.infinite, len(found.aliased)) == ("complete", {}, 20_001)

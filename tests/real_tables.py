@@ -1,0 +1,51 @@
+"""The tables of tests/data/real_tables.json, built from scikit-learn's data sets."""
+
+from functools import cache
+
+import numpy as np
+from sklearn import datasets
+
+from tests.reference import load
+
+REFERENCE = load("real_tables")
+
+
+def _standard(X):
+    return (X - X.mean(0)) / X.std(0)
+
+
+def _projected(X, width, seed):
+    return (
+        (X - X.mean(0)) @ np.random.RandomState(seed).randn(X.shape[1], width) / X.shape[1] ** 0.5
+    )
+
+
+@cache
+def _tables():
+    X, digit = datasets.load_digits(return_X_y=True)
+    X, even, pair = X / 16, digit % 2 == 0, np.isin(digit, [3, 8])
+    cancer, benign = datasets.load_breast_cancer(return_X_y=True)
+    diabetes, progress = datasets.load_diabetes(return_X_y=True)
+    iris, species = datasets.load_iris(return_X_y=True)
+    return {
+        "digits even/odd": (X, even),
+        "digits prime, no intercept": (X, np.isin(digit, [2, 3, 5, 7])),
+        "digits 8/rest": (X, digit == 8),
+        "digits 3/8": (X[pair], digit[pair] == 3),
+        "digits <5, ReLU 100": (np.maximum(_projected(X, 100, 2), 0), digit < 5),
+        "digits even/odd, 300 rows, tanh 600, no intercept": (
+            np.tanh(4 * _projected(X[:300], 600, 4)),
+            even[:300],
+        ),
+        "cancer": (_standard(cancer), benign),
+        "diabetes, tanh 60": (np.tanh(_projected(_standard(diabetes), 60, 7)), progress > 140),
+        "iris versicolor/virginica": (iris[50:], species[50:] == 1),
+        "digits top half, even/odd": (X[:, :32], even),
+        "600 digits rows three times": (np.tile(X[:600], (3, 1)), np.tile(digit[:600] < 5, 3)),
+    }
+
+
+def table(name):
+    """X, y, whether to fit an intercept, and the reference values."""
+    expected = REFERENCE["tables"][name]
+    return *_tables()[name], expected["fit_intercept"], expected
