@@ -229,7 +229,7 @@ def _without_coin(law: Floats) -> Floats:
     """Return the likeliest law of M - 1, given that of J = M - 1 + a fair coin, by EM steps."""
     law = np.append(law, 0)
     guess = (law[:-1] + law[1:]) / 2
-    for _ in range(300):
+    for _ in range(60):  # more would only fit the noise in the parity of J
         ratio = law / np.maximum(np.convolve(guess, [0.5, 0.5]), 1e-300)
         guess *= (ratio[:-1] + ratio[1:]) / 2
     return guess

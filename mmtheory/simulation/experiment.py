@@ -115,13 +115,10 @@ class Experiment:
             return np.zeros(self.p), math.nan, {"exists": False, **missing}
         coef, intercept = fit
         margins = y * (X @ coef + intercept)
-        return (
-            coef,
-            intercept,
-            {
-                "exists": True,
-                "train_loss": LOSSES[loss](margins).mean(),
-                "train_error": np.mean(1 - np.sign(margins)) / 2,
-                "norm": float(np.linalg.norm(coef)),
-            },
-        )
+        outcome = {
+            "exists": True,
+            "train_loss": LOSSES[loss](margins).mean(),
+            "train_error": np.mean(1 - np.sign(margins)) / 2,
+            "norm": float(np.linalg.norm(coef)),
+        }
+        return coef, intercept, outcome

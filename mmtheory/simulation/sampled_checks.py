@@ -91,10 +91,8 @@ class Case:
             critical *= float(model.levels.shares @ (model.levels.eigenvalues > 0))
             model = isotropic
         error = math.sqrt(_STRAYS * (1 - _STRAYS) / _SIDE_TRIALS)
-        for side, p in (
-            ("below", math.floor(critical - step)),
-            ("above", math.ceil(critical + step)),
-        ):
+        widths = {"below": math.floor(critical - step), "above": math.ceil(critical + step)}
+        for side, p in widths.items():
             if p >= 1:
                 sizes = self.n, p, self.d, _SIDE_TRIALS
                 run = simulate(model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=1)
@@ -112,7 +110,7 @@ class Case:
 
     @cached_property
     def _minority(self) -> float:
-        """The share of the rarer label; without an intercept, the labels' balance is no matter."""
+        """The share of the rarer label; without an intercept, their balance does not matter."""
         share = _rarer_share(field_link(self.model)) if self.model.has_intercept else 0.5
         if share < _RAREST:
             raise ValueError(
