@@ -56,6 +56,8 @@ class Side:
         self.link, self.label = link, label
         self.pivot = pivot = resolution.numbers([pivot])[0]
         self.rarity, self.resolution = rarity, resolution
+        # Beside a rare class, only the far tail of the other is near the margin.
+        self.tail_matters = rarity < 0.03 and not resolution.extended
         step = 0.375 * resolution.width
         radius = FIELD_RADIUS - DOUBLE.radius + resolution.radius
         turns = link.edges(resolution) - pivot
@@ -186,6 +188,7 @@ class Side:
             if reach > rules[-1].reach:
                 rules.append(rule._replace(reach=reach))
         side = copy.copy(self)
+        side.tail_matters = False
         side.rules = rules[1:] + [rule for rule in self.rules if rule.reach > rules[-1].reach]
         return side
 

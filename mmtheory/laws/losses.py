@@ -17,7 +17,9 @@ import numpy as np
 from mmtheory.laws.labels import Side
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, legendre_rule
-from mmtheory.numerics.special import normal_cdf, normal_pdf, softplus
+from mmtheory.numerics.special import expit, normal_cdf, normal_pdf, softplus
+
+_FRACTION_TERMS = 120
 
 
 class Score(NamedTuple):
@@ -36,6 +38,9 @@ class Score(NamedTuple):
 
 def ramp_moments(side: Side, shift: Floats, v: Floats) -> Floats:
     """The moments of r = (shift - v tau - Z)_+, with their slopes in -shift and v."""
+    if side.tail_matters:
+        active, edge, r, square = side.expect(_ramp_to_the_last_digit, shift, v)
+        return _with_slopes(active, edge, r[0], r[1], square[0])
     active, edge = side.expect(_cdf_and_pdf, shift, v)
     return _piecewise_moments(active, edge, shift, v)
 
@@ -50,10 +55,29 @@ def _cdf_and_pdf(a: Floats) -> tuple[Floats, Floats]:
     return normal_cdf(a), normal_pdf(a)
 
 
+def _ramp_to_the_last_digit(a: Floats) -> tuple[Floats, ...]:
+    """Phi, phi, E(a - Z)_+ and E(a - Z)_+^2, without the cancellation of closed forms at a < 0."""
+    cdf, pdf = _cdf_and_pdf(a)
+    r = a * cdf + pdf
+    square = a * r + cdf
+    tail = (a < -1.25) & (a > -9)
+    depth = -a[tail]
+    # Laplace's continued fraction gives the ratios of successive E(a - Z)_+^k / k!.
+    ratios = [2 / (depth + np.sqrt(depth**2 + 4 * _FRACTION_TERMS + 2))]
+    for k in range(_FRACTION_TERMS, 0, -1):
+        ratios = [1 / (depth + k * ratios[0]), *ratios[:2]]
+    cdf[tail], r[tail], half_square = pdf[tail] * np.cumprod(ratios, axis=0)
+    square[tail] = 2 * half_square
+    return cdf, pdf, r, square
+
+
 def _piecewise_moments(active: Floats, edge: Floats, shift: Floats, v: Floats) -> Floats:
     """From E[tau^k Phi(a)] and E[tau^k phi(a)], since E(a - Z)_+ = a Phi(a) + phi(a)."""
     r, tau_r = shift * active[:2] - v * active[1:] + edge[:2]
-    square = shift * r - v * tau_r + active[0]
+    return _with_slopes(active, edge, r, tau_r, shift * r - v * tau_r + active[0])
+
+
+def _with_slopes(active: Floats, edge: Floats, r: Floats, tau_r: Floats, square: Floats) -> Floats:
     moments = np.array(
         [
             [r, active[0], active[1]],
@@ -193,7 +217,7 @@ class LogisticLoss(Loss):
         sigma, step = score.sigma[batch.owner], score.step[batch.owner]
         residual = self._residual(omega, step)
         share = residual / step  # expit(-fitted score)
-        stiffness = residual * (1 - share)  # V loss''
+        stiffness = residual * expit(omega + residual)  # V loss''
         give = 1 / (1 + stiffness)
         r, taken = residual / sigma, stiffness * give
         bend = taken * give * (2 * share - 1) * give
@@ -247,15 +271,17 @@ class LogisticLoss(Loss):
     def _residual(omega: Floats, step: Floats) -> Floats:
         """Solve R = V expit(-omega - R). In log R it is convex, so Newton's method descends."""
         log_step = np.log(step)
+        omega = np.minimum(omega, log_step + 500)  # beyond, R is as good as 0
         log_r = np.minimum(log_step - softplus(omega), np.log(np.maximum(log_step - omega, 1)))
+        enough = 1e-8 / np.sqrt(1 + np.exp(log_r)) + 1e-13  # a step leaves an error of R step^2
         for _ in range(100):
             residual = np.exp(log_r)
             bent = softplus(omega + residual)
             change = (log_r + bent - log_step) / (1 - residual * np.expm1(-bent))
             log_r -= change
-            if not np.any(np.abs(change) > 1e-8):  # which leaves an error of its square
-                return np.exp(log_r)
-        return np.where(np.abs(change) > 1e-8, np.nan, np.exp(log_r))
+            if not np.any(np.abs(change) > enough):
+                break
+        return np.where(np.abs(change) > enough, np.nan, np.exp(log_r))
 
 
 def _parts(score: Score) -> list[Score]:

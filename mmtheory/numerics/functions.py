@@ -13,7 +13,7 @@ def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
     """Apply `func`, written for arrays or for single numbers, and demand finite real values."""
     if is_extended(x):
         return _evaluate_extended(func, x, name)
-    flat = x.ravel()
+    flat = x.ravel().repeat(2 if x.size == 1 else 1)  # some NumPy versions cast [x] to a scalar
     with np.errstate(all="ignore"):  # as in 1 / (1 + exp(-x)); the values are checked below
         try:
             values = np.asarray(func(flat.copy()))
@@ -27,7 +27,7 @@ def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
     if not np.isfinite(values).all():
         at = np.argmin(np.isfinite(values))
         raise ValueError(f"{name} must be finite, got {values[at]} at {flat[at]:.6g}")
-    return values.reshape(x.shape)
+    return values[: x.size].reshape(x.shape)
 
 
 def _evaluate_extended(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:

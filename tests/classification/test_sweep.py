@@ -96,3 +96,18 @@ def test_the_ridgeless_hinge_of_random_labels_with_few_features():
     result = mm.IndependentFeatures(mm.Probit(0)).erm(loss="hinge", ridge=0, p_over_n=1e-3)
     assert_allclose(result.test_error, 0.5)
     assert 0.1 < result.norm < 1
+
+
+def test_a_very_rare_class_next_to_the_threshold():
+    model = mm.IndependentFeatures(mm.Probit(0, -3.7), fit_intercept=True)
+    p_over_n = threshold(model) * (1 + 1e-6)
+    exact = model.max_margin(p_over_n=p_over_n, digits=12).margin
+    assert_allclose(model.max_margin(p_over_n=p_over_n).margin, float(exact), rtol=3e-9)
+
+
+def test_logistic_scores_in_the_hundreds_of_millions():
+    model = mm.IndependentFeatures(mm.Logistic(1551))
+    result = model.erm(
+        loss="logistic", ridge=0, p_over_n=threshold(model) * (1 - np.array([3e-6, 1e-7]))
+    )
+    assert result.norm[1] > result.norm[0] > 1e5
