@@ -44,11 +44,15 @@ def over_labels(labels: Labels, on_side: Callable[[Side], Floats]) -> Moments:
 
 
 def margin_moments(labels: Labels, beta: Floats, v: Floats, u: Floats) -> Moments:
-    """The moments of r = (u - Y beta - v tau - Z)_+, with u as the third unknown."""
+    """The moments of r = (u - Y (beta + u E Y) - v tau - Z)_+, with u as the third unknown.
+
+    For large u the intercept tends to u E Y; measured from there, it does not cancel against u.
+    """
 
     def on_side(side: Side) -> Floats:
-        jets = ramp_moments(side, u - side.label * beta, v)
-        return np.concatenate([jets, -jets[:, BETA:V], 0 * jets[:, :1]], axis=1)
+        weight = 1 - side.label * labels.imbalance
+        jets = ramp_moments(side, weight * u - side.label * beta, v)
+        return np.concatenate([jets, -weight * jets[:, BETA:V], 0 * jets[:, :1]], axis=1)
 
     return over_labels(labels, on_side)
 

@@ -147,5 +147,7 @@ def _erm_guess(problem: Problem, loss: Loss, ridge: Floats) -> Floats:
         sigma = sigma / (1 - hardness + hardness * np.clip(sigma * hard[2], 0.03, 30))
         sigma *= loss.typical_margin(step)
         anchor = loss.anchor(labels.positive_share)
-        beta = (1 - hardness) * beta + hardness * (hard[0] - anchor / sigma)
+        beta = (1 - hardness) * beta + hardness * (
+            hard[0] + hard[2] * labels.imbalance - anchor / sigma
+        )
     return np.array([beta, v, np.log(step / sigma), last])

@@ -92,16 +92,16 @@ def _scales(x: Floats, moments: eq.Moments, m0: Floats, sums: Sums) -> tuple[Flo
     beta, v, u = abs(x[0]), x[1], abs(x[2])
     v, one = eq.v_scale(v, moments, m0[eq.VALUE], sums.s1), 1 + 0 * u
     return np.array([1 + beta + u, v, u, one]), np.array(
-        [1 + (beta + u) / 2, v / 2, 1 + u / 2, 2 * one]
+        [1 + (beta + abs(x[1]) + moments.mean) / 2, v / 2, 1 + u / 2, 2 * one]
     )
 
 
 def max_margin_columns(problem: Problem, root: newton.Root) -> Columns:
     """The maximum margin's results, from its root."""
-    beta, v, u, _ = root.x
+    _, v, u, _ = root.x
     columns = _shared_columns(problem, root)
     # A failed point may hold anything, and the quadrature should not see it.
-    scores = (np.where(root.converged, unknown, 0) for unknown in (beta, v))
+    scores = (np.where(root.converged, unknown, 0) for unknown in (_whole_beta(problem, root), v))
     return columns | {
         "margin": u * columns["sigma"],
         "test_error": problem.labels.share_below(0 * u, *scores),
@@ -118,13 +118,18 @@ def fixed_point_columns(problem: Problem, kappa: Floats, root: newton.Root) -> C
     return columns | {"infeasibility": infeasibility, "surrogate_loss": surrogate_loss}
 
 
+def _whole_beta(problem: Problem, root: newton.Root) -> Floats:
+    beta: Floats = root.x[0] + root.x[2] * problem.labels.imbalance
+    return beta
+
+
 def _shared_columns(problem: Problem, root: newton.Root) -> Columns:
-    (beta, v, _, log_lam), (m0, m2, _, norm) = root.x, root.extras
+    (_, v, _, log_lam), (m0, m2, _, norm) = root.x, root.extras
     sigma = 1 / sqrt(norm)
     return {
         "converged": root.converged,
         "sigma": sigma,
         "m": sigma * v,
         "s": exp(log_lam) * m0 / (sigma * sqrt(problem.gamma * m2)),
-        "intercept": sigma * (beta - v * problem.labels.pivot),
+        "intercept": sigma * (_whole_beta(problem, root) - v * problem.labels.pivot),
     }

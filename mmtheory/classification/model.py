@@ -26,6 +26,7 @@ from mmtheory.numerics.quadrature import DOUBLE, Resolution
 from mmtheory.numerics.special import sqrt
 
 _ALL_RATIOS = ("p_over_n", "p_over_d", "n_over_d")
+_LEAST_RIDGE = 1e-100
 _FAINT = 1e-5  # a strength at which ratios to it have reached their limit, and not yet lost digits
 
 
@@ -151,6 +152,8 @@ class Model(ABC):
         """
         one_of("loss", loss, LOSSES)
         shape, points = broadcast(self._ratios(p_over_n, p_over_d, n_over_d) | {"ridge": ridge})
+        if np.any((points["ridge"] > 0) & (points["ridge"] < _LEAST_RIDGE)):
+            raise ValueError(f"ridge must be 0 or at least {_LEAST_RIDGE:g}")
         problem = self._problem(points)
         columns = erm(problem, LOSSES[loss], points["ridge"])
         require_converged(columns.pop("converged"), f"erm with the {loss} loss", points)
@@ -303,7 +306,7 @@ class Model(ABC):
 def broadcast(given: Mapping[str, ArrayLike]) -> tuple[tuple[int, ...], Columns]:
     """Check named arguments, of which ratios are positive, and broadcast them to flat columns."""
     arrays = {
-        name: real_array(name, value, "ratio" if name in _ALL_RATIOS else "non-negative")
+        name: real_array(name, value, "ratio" if name in _ALL_RATIOS else "scale")
         for name, value in given.items()
     }
     shape, columns = flat_points(**arrays)

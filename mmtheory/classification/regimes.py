@@ -10,7 +10,7 @@ import numpy as np
 from mmtheory.classification import equations as eq
 from mmtheory.classification.erm import Fit, erm_columns, linearize, solve_erm
 from mmtheory.classification.problem import Columns, Problem
-from mmtheory.classification.spectra import Sums
+from mmtheory.classification.spectra import FiniteWidth, Sums
 from mmtheory.laws.labels import Labels, labels_of
 from mmtheory.laws.losses import Hinge, Loss, ramp_moments
 from mmtheory.numerics import newton
@@ -47,7 +47,7 @@ def erm(problem: Problem, loss: Loss, ridge: Floats) -> Columns:
         ridge = np.where(ridgeless & (distance > 0), 1e-50 * problem.spectrum.span[0], ridge)
     failed = np.zeros(size, dtype=bool)
     if isinstance(loss, Hinge) and labels.intercept:
-        if abs(2 * labels.positive_share - 1) < _BALANCED:
+        if abs(labels.imbalance) < _BALANCED:
             exists &= ~_intercept_is_loose(problem, loss, ridge, exists, distance)
         if loss.anchor(labels.positive_share):
             beyond_null = 1 - null_threshold(problem, loss) / problem.gamma
@@ -62,6 +62,11 @@ def erm(problem: Problem, loss: Loss, ridge: Floats) -> Columns:
             columns[name][explicit] = value
     if not loss.one_sided:
         columns["train_loss"][ridgeless & (distance > 0)] = 0
+    spectrum = problem.spectrum
+    if isinstance(spectrum, FiniteWidth) and not spectrum.nonlinear:  # W is square: 1/X has no mean
+        columns["norm"][
+            ridgeless & (spectrum.p_over_d == 1) & (columns["m0"] > 0) & (distance < 0)
+        ] = np.inf
     return columns | {"exists": exists, "converged": columns["converged"] & ~failed}
 
 

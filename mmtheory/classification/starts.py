@@ -56,7 +56,7 @@ def _improve(problem: Problem, log_lam: Floats) -> _Guess:
     lam = u * residual * inverse_square / (1 + inverse_square) * sums.d2 / sums.e1
     pull = np.maximum(sums.penalty - edge.penalty, 0) / (signal * residual)
     v = np.copysign(1 / (flatness + tilt * beyond / (1 + 2 * gamma) + pull), labels.correlation)
-    beta = edge.beta + u * (2 * labels.positive_share - 1) / (1 + np.abs(v) / (1 + u))
+    beta = edge.beta - u * labels.imbalance * np.abs(v) / (1 + u + np.abs(v))
     x = np.array([beta, v, u, np.log(lam)])
     return _Guess(x, log_lam - x[3])
 

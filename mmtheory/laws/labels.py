@@ -237,6 +237,11 @@ class Labels:
         self.noiseless = bool(wrong < 1e-14 * self.sides[0].rarity)
 
     @property
+    def imbalance(self) -> float:
+        """E Y; 0 if the intercept is not an unknown."""
+        return 2 * self.positive_share - 1
+
+    @property
     def first_unknown(self) -> int:
         """0 if the intercept, the first unknown of every system, must be solved for; else 1."""
         return 2 - len(self.sides)

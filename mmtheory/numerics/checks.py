@@ -13,13 +13,14 @@ from mmtheory.numerics.arrays import Floats
 
 MAX_POINTS = 20_000_000  # in one call; the results alone then take about 2 GB
 
-Domain: TypeAlias = Literal["finite", "positive", "non-negative", "probability", "ratio"]
+Domain: TypeAlias = Literal["finite", "positive", "non-negative", "probability", "ratio", "scale"]
 _DOMAINS = {  # least value, greatest value, and the two in words
     "finite": (-np.finfo(float).max, np.finfo(float).max, "finite"),
     "positive": (math.ulp(0), np.finfo(float).max, "positive and finite"),
     "non-negative": (0.0, np.finfo(float).max, "non-negative and finite"),
     "probability": (0.0, 1.0, "between 0 and 1"),
     "ratio": (1e-30, 1e30, "positive, from 1e-30 to 1e30"),
+    "scale": (0.0, 1e100, "non-negative, and at most 1e100"),
 }
 
 

@@ -168,7 +168,8 @@ def _newton_step(triangular: Floats) -> Floats:
 
 def _bracket(batch: _Batch, start: Floats, rows: Indices, last: int) -> Floats:
     """Bracket the unknown `last`, solving for the earlier ones at each of its values."""
-    x, stride = start.copy(), batch.linearize(start, rows).stride[last]
+    x, closest = start.copy(), start.copy()
+    stride = batch.linearize(start, rows).stride[last]
     farthest = 30 if last in batch.logarithms else 1e30
 
     def equation(strides: Floats, at: Indices) -> tuple[Floats, Floats]:
@@ -183,9 +184,11 @@ def _bracket(batch: _Batch, start: Floats, rows: Indices, last: int) -> Floats:
         reduced = _triangular(state, slice(batch.first, last + 1))[-1]
         # Where the earlier equations have no root, the nearest they came still shows the way.
         value = np.where(solved, reduced[0], state.equations[last, 0])
-        value = np.where(np.isnan(value), strides * np.inf, value)
+        wild = ~np.isfinite(state.equations[batch.first :, 0]).all(axis=0) | np.isnan(value)
+        value[wild] = strides[wild] * np.inf  # too far: turn back
+        closest[:, at[~wild]] = trial[:, ~wild]
         value[(np.abs(strides) > farthest) & (value * strides < 0)] = 0  # give up
         return value, np.where(solved, reduced[-1] * stride[at], np.nan)
 
     increasing_root(equation, np.zeros(rows.size), tolerance=1e-8)
-    return x
+    return closest

@@ -125,6 +125,12 @@ def test_least_squares_has_its_closed_form_on_both_sides_of_the_peak():
     assert_allclose(result.train_loss, noise * np.maximum(1 - gamma, 0), rtol=1e-10)
 
 
+def test_square_linear_features_have_no_bounded_ridgeless_norm():
+    model = mm.RandomFeatures(mm.Logistic(2), "linear")
+    norm = model.erm(loss="square", ridge=0, p_over_d=[0.5, 1, 2], n_over_d=3).norm
+    assert_array_equal(np.isinf(norm), [False, True, False])
+
+
 def test_the_hinge_returns_the_null_classifier_where_exact_fits_do():
     link = mm.Logistic(1, -2)
     result = mm.IndependentFeatures(link, fit_intercept=True).erm(

@@ -111,3 +111,24 @@ def test_logistic_scores_in_the_hundreds_of_millions():
         loss="logistic", ridge=0, p_over_n=threshold(model) * (1 - np.array([3e-6, 1e-7]))
     )
     assert result.norm[1] > result.norm[0] > 1e5
+
+
+def test_an_inner_search_that_runs_into_overflow():
+    eigenvalues = [3.35e-08, 2.5327, 8.755e-4, 2.992e-4, 0.07709]
+    theta, weights = (
+        [3597.8, -0.18477, 0, -21.476, 2.1058],
+        [0.00526, 0.5348, 0.00136, 0.0511, 0.0271],
+    )
+    model = mm.IndependentFeatures(mm.Logistic(4581), eigenvalues, theta, weights)
+    soft = model.erm(loss="logistic", ridge=2.7e-47, p_over_n=0.348)
+    assert_allclose(soft.test_error, model.max_margin(p_over_n=0.348).test_error, rtol=0.01)
+
+
+def test_a_class_of_one_in_ten_billion():
+    result = mm.IndependentFeatures(mm.Probit(0, -6.36), fit_intercept=True).max_margin(
+        p_over_n=100
+    )
+    rare = mm.Probit()(-6.36)
+    assert_allclose(
+        [result.test_error, result.margin], [rare, np.sqrt(100 / (4 * rare))], rtol=1e-2
+    )
