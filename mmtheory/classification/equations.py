@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mmtheory.classification.spectra import Sums
-from mmtheory.laws.labels import Labels, Side
-from mmtheory.laws.losses import ramp_moments
+from mmtheory.laws.labels import Labels
+from mmtheory.laws.ramp import ramp_moments
+from mmtheory.laws.sides import Side
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.special import log
 

@@ -13,8 +13,9 @@ from mmtheory.classification import equations as eq
 from mmtheory.classification.problem import Columns, Problem, allowed_noise
 from mmtheory.classification.spectra import Sums
 from mmtheory.classification.starts import first_guess
-from mmtheory.laws.labels import Labels, Side
+from mmtheory.laws.labels import Labels
 from mmtheory.laws.losses import Loss, Score
+from mmtheory.laws.sides import Side
 from mmtheory.numerics import newton
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.bracket import increasing_root
@@ -22,6 +23,9 @@ from mmtheory.numerics.bracket import increasing_root
 # m0 underflows when the hinge is linear for every sample. Results feel it only in proportion to
 # its size, so this floor keeps lambda finite and changes nothing else.
 _LEAST_M0 = 1e-25
+
+_RESULTS = ("test_error", "train_error", "train_loss", "norm", "intercept")
+COLUMNS = (*_RESULTS, "m", "sigma", "step", "m0")
 
 
 class Fit(NamedTuple):
@@ -79,9 +83,8 @@ def solve_erm(problem: Problem, loss: Loss, ridge: Floats, distance: Floats) -> 
         return linearize(problem.labels, loss, part.gamma, _decode(part, ridge[rows], x))
 
     start = _erm_guess(problem, loss, ridge)
-    return newton.solve(
-        system, start, allowed_noise(distance), problem.labels.first_unknown, (2, 3)
-    )
+    noise, first = allowed_noise(distance), problem.labels.first_unknown
+    return newton.solve(system, start, noise, first, logarithms=(2, 3))
 
 
 def erm_columns(problem: Problem, loss: Loss, ridge: Floats, root: newton.Root) -> Columns:
@@ -92,14 +95,15 @@ def erm_columns(problem: Problem, loss: Loss, ridge: Floats, root: newton.Root) 
     beta = fit.beta + anchor / fit.sigma
     # A fitted score is negative where the left-out one is below V loss'(0).
     wrong_below = -loss.slope_at_zero * fit.step / fit.sigma
+    losses = [loss.train_loss(side, fit.score(side, anchor)) for side in labels.sides]
+    norm = fit.sigma * np.sqrt(np.abs(root.extras[3]))
+    unbounded = (ridge == 0) & problem.spectrum.reaches_zero
     return {
         "converged": root.converged,
         "test_error": labels.share_below(0 * beta, beta, fit.v),
         "train_error": labels.share_below(wrong_below, beta, fit.v),
-        "train_loss": np.sum(
-            [loss.train_loss(s, fit.score(s, anchor)) for s in labels.sides], axis=0
-        ),
-        "norm": fit.sigma * np.sqrt(np.abs(root.extras[3])),
+        "train_loss": np.sum(losses, axis=0),
+        "norm": np.where(unbounded, np.inf, norm),
         "intercept": anchor + fit.sigma * (fit.beta - fit.v * labels.pivot),
         "m": fit.sigma * fit.v,
         "sigma": fit.sigma,
@@ -133,21 +137,20 @@ def _erm_guess(problem: Problem, loss: Loss, ridge: Floats) -> Floats:
     last = increasing_root(excess, start, lower=-250, upper=250, tolerance=1e-3)[0]
     _, _, _, step, sums = _decode(problem, ridge, np.array([last] * 4))
     taken = loss.curvature * step / (1 + loss.curvature * step)
-    balance = 4 * labels.positive_share * (1 - labels.positive_share)
-    signal = 2 * labels.correlation * np.exp(-(labels.quantile**2) / 2) / np.sqrt(2 * np.pi)
+    balance = 1 - labels.imbalance**2
     noise = np.sqrt(gamma * sums.d2)
     rms = gamma * sums.d1 / noise  # of r, by (b)
     sigma = loss.slope_at_zero / loss.curvature * taken * np.sqrt(balance) / rms
-    unexplained = 1 - signal**2 / balance
-    v = signal / np.sqrt(balance) / noise / (sums.penalty + np.sqrt(unexplained))
+    unexplained = 1 - labels.signal**2 / balance
+    v = labels.signal / np.sqrt(balance) / noise / (sums.penalty + np.sqrt(unexplained))
     beta = v * labels.pivot * (1 - unexplained)
     if loss.one_sided:
         hardness = taken**2
         v = np.where(np.abs(hard[1]) < np.inf, v * np.abs(hard[1] / (v + 1e-300)) ** hardness, v)
         sigma = sigma / (1 - hardness + hardness * np.clip(sigma * hard[2], 0.03, 30))
         sigma *= loss.typical_margin(step)
-        anchor = loss.anchor(labels.positive_share)
-        beta = (1 - hardness) * beta + hardness * (
-            hard[0] + hard[2] * labels.imbalance - anchor / sigma
+        hard_beta = (
+            hard[0] + hard[2] * labels.imbalance - loss.anchor(labels.positive_share) / sigma
         )
+        beta += hardness * (hard_beta - beta)
     return np.array([beta, v, np.log(step / sigma), last])

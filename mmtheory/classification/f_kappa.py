@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mmtheory.laws.labels import labels_of
 from mmtheory.laws.links import Link, checked_link
-from mmtheory.laws.losses import ramp_moments
+from mmtheory.laws.ramp import ramp_moments
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import flat_points, real_array
 from mmtheory.numerics.records import Record

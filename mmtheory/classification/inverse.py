@@ -7,15 +7,13 @@ from numpy.typing import ArrayLike
 
 from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
-from mmtheory.numerics.checks import real_array
+from mmtheory.numerics.checks import MAX_RATIO, real_array
 from mmtheory.numerics.errors import require_converged
 from mmtheory.numerics.minimum import local_minimum
 
 # Logarithms of the distance above the threshold, in units of the threshold. Curves turn on a scale
 # of 1 in the middle; at the ends they have settled on their limits.
-_SCAN = np.array(
-    [-27, -20, -14, -10, *np.arange(-7, 12, 0.5), *np.arange(12, 36, 1.5), 40, 46, 52.0]
-)
+_SCAN = np.r_[-27, -20, -14, -10, -7:12:0.5, 12:36:1.5, 40, 46, 54, 64, 80]
 _ROUNDING = 1e-13
 
 
@@ -50,7 +48,7 @@ def extreme_ratio(
     units = np.where(thresholds > 0, thresholds, 1)
 
     def ratio(x: Floats, at: Indices) -> Floats:
-        ratios: Floats = thresholds[at] + units[at] * np.exp(x)
+        ratios: Floats = np.minimum(thresholds[at] + units[at] * np.exp(x), MAX_RATIO)
         return ratios
 
     def along(x: Floats, at: Indices) -> Floats:
@@ -59,13 +57,11 @@ def extreme_ratio(
     xs, values = _scan(along, np.isfinite(thresholds))
     if largest:
         xs, values = xs[:, ::-1], values[:, ::-1]
+    generous = target + _ROUNDING * np.minimum(np.abs(target), 1)  # for a limit that equals it
     first = np.empty(target.size, dtype=np.intp)
     for part in chunks(target.size, _SCAN.size):
         met = values[which[part]] <= target[part, None]
-        # A limit that equals the target to rounding meets it.
-        met[:, 0] |= values[which[part], 0] <= target[part] + _ROUNDING * np.abs(
-            target[part].clip(-1, 1)
-        )
+        met[:, 0] |= values[which[part], 0] <= generous[part]
         first[part] = np.where(met.any(axis=1), met.argmax(axis=1), -1)
     answer = np.where(first == 0, np.inf if largest else thresholds[which], np.nan)
 
@@ -89,9 +85,8 @@ def _scan(along: Callable[[Floats, Indices], Floats], exists: Bools) -> tuple[Fl
     """Each curve on the grid, with every dip moved to its true minimum so that none is missed."""
     xs = np.tile(_SCAN, (exists.size, 1))
     values = np.full(xs.shape, np.nan)
-    values[exists] = along(xs[exists].ravel(), np.flatnonzero(exists).repeat(_SCAN.size)).reshape(
-        -1, _SCAN.size
-    )
+    at = np.flatnonzero(exists).repeat(_SCAN.size)
+    values[exists] = along(xs[exists].ravel(), at).reshape(-1, _SCAN.size)
     depth = np.minimum(values[:, :-2], values[:, 2:]) - values[:, 1:-1]
     rise = np.maximum(values[:, :-2], values[:, 2:]) - values[:, 1:-1]
     at, left = np.nonzero((depth > 0) & (rise > 1e3 * _ROUNDING * np.abs(values[:, 1:-1])))

@@ -24,7 +24,7 @@ def solve_max_margin(problem: Problem, start: Floats) -> newton.Root:
         return newton.Linearization(equations, scale, stride, eq.extras(moments, energy, v, sums))
 
     noise = allowed_noise(problem.distance)
-    return newton.solve(system, start, noise, problem.labels.first_unknown, (3,))
+    return newton.solve(system, start, noise, problem.labels.first_unknown, logarithms=(3,))
 
 
 _U_LAST = [0, 1, 3, 2]
@@ -62,7 +62,9 @@ def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.
         )
 
     noise = allowed_noise(problem.distance)
-    root = newton.solve(system, start[_U_LAST], noise, problem.labels.first_unknown, (2,))
+    root = newton.solve(
+        system, start[_U_LAST], noise, problem.labels.first_unknown, logarithms=(2,)
+    )
     return root._replace(x=root.x[_U_LAST])
 
 

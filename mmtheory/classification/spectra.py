@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mmtheory.numerics.arrays import Floats, Indices, chunks
+from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.special import epsilon, sqrt
 
 
@@ -45,6 +45,11 @@ class Spectrum(ABC):
     @abstractmethod
     def span(self) -> tuple[float, float]:
         """Roughly, the least and greatest eigenvalues that are not zero."""
+
+    @property
+    def reaches_zero(self) -> Bools | bool:
+        """Whether eigenvalues crowd towards 0, so that 1/X has no mean."""
+        return False
 
     def __getitem__(self, rows: Indices | slice | int) -> Self:
         return self
@@ -154,6 +159,12 @@ class FiniteWidth(_OfActivation):
             penalty=1 / odds,
             spread=(rest * rest + nu) / (root * s1),
         )
+
+    @property
+    def reaches_zero(self) -> Bools:
+        """At the hard edge of the Marchenko-Pastur law, if mu2 = 0."""
+        at_edge: Bools = np.logical_and(self.p_over_d == 1, self.nonlinear == 0)
+        return at_edge
 
     def __getitem__(self, rows: Indices | slice | int) -> Self:
         return type(self)(self.linear, self.nonlinear, self.p_over_d[rows])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import mmtheory as mm
 from mmtheory.classification import equations as eq
 from mmtheory.classification.spectra import Discrete, FiniteWidth, InfiniteWidth, Sums
-from mmtheory.laws import losses
+from mmtheory.laws import ramp
 from mmtheory.numerics import newton
 from tests.models import LOSSES
 
@@ -58,7 +58,7 @@ def test_moments_of_the_ramp():
     expected = [[f, -f.diff(shift), f.diff(v)] for f in (r, tau * r, square, m0)]
     powers = (-0.4) ** np.arange(3)
     active, edge = (float(f.subs(point)) * powers for f in (m0, m0.diff(shift)))
-    found = losses._piecewise_moments(active, edge, 0.7, 1.3)
+    found = ramp._piecewise_moments(active, edge, 0.7, 1.3)
     assert_allclose(found, np.array(sp.Matrix(expected).subs(point), dtype=float), rtol=1e-13)
 
 
