@@ -72,6 +72,7 @@ def _fixed_point(rows: Floats, ridge: Floats, share: float | None) -> _Sweep | N
     """Iterate at margin 1 for a given `share`, or at margin 0 to find the share."""
     state = np.outer([0, 1, share or 1], np.ones(len(rows)))
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY + 1)
+    shares = []
     work = np.empty_like(rows, order="F"), np.empty_like(rows, order="F")
     rows = np.asfortranarray(rows)
     for count in range(_MAX_SWEEPS):
@@ -82,7 +83,11 @@ def _fixed_point(rows: Floats, ridge: Floats, share: float | None) -> _Sweep | N
         step = sweep.update - state
         moved = np.abs(step[:2]).sum(axis=0) / np.hypot(bool(share) - state[0], state[1])
         imbalance = np.abs(sweep.leverage - sweep.support).sum()
-        if max(imbalance, sweep.support @ moved) < _TOLERANCE * sweep.support.sum():
+        residual = max(imbalance, sweep.support @ moved) / sweep.support.sum()
+        # Scores that hang on rare columns can wander on, long after the share has settled.
+        shares.append(sweep.share)
+        settled = not share and count >= 20 and np.ptp(shares[-20:]) < _TOLERANCE * sweep.share
+        if residual < (15 if settled else 1) * _TOLERANCE:
             return sweep
         state = state + _DAMPING * step
         history.append((state, step))

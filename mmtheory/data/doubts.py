@@ -25,6 +25,9 @@ def about_table(table: Population) -> str:
     indicators = np.all((low == table.X) | (high == table.X), axis=0) & (low < high)
     if table.rank < len(table.X) - 1 and indicators.sum() > table.rank / 2:
         return "most columns are indicators"
+    # Whitening shrinks the ordinary values of such a column until the theory ignores it.
+    if any(map(_is_ruled_by_outliers, table.X.T)):
+        return "a column has extreme outliers"
     return "" if table.predicted_critical_size else NOT_CONVERGED
 
 
@@ -59,6 +62,13 @@ def about_prediction(prediction: Prediction | None, n: int, critical: float) -> 
 def _about_class_counts(table: Population, n: float, least: int) -> str:
     expected = n * (1 - abs(table.signs.mean())) / 2
     return f"a subsample has fewer than {least} rows of one class" if expected < least else ""
+
+
+def _is_ruled_by_outliers(column: Floats) -> bool:
+    values = np.unique(column)
+    return bool(
+        values.size > 2 and np.median(np.abs(values - np.median(values))) < column.std() / 100
+    )
 
 
 def _share_with_twin(features: Floats) -> float:

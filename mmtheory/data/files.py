@@ -30,7 +30,7 @@ def read_table(
     columns: Sequence[str] = (),
     ignore: Sequence[str] = (),
 ) -> Table:
-    """Read numeric features and a column of labels from a CSV, TSV or .npz file.
+    r"""Read numeric features and a column of labels from a CSV, TSV or .npz file.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ def read_table(
     >>> from mmtheory.data import read_table
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "trial.csv")
-    ...     _ = path.write_text("Dose;Cured" + chr(10) + "0,5;no" + chr(10) + "1,5;Yes")
+    ...     _ = path.write_text("Dose;Cured\n0,5;no\n1,5;Yes\n")
     ...     table = read_table(path, "cured")
     >>> table.names, table.X.tolist(), table.labels
     (['Dose'], [[0.5], [1.5]], ['no', 'yes'])

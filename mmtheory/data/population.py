@@ -22,10 +22,14 @@ class Population:
     fit_intercept: bool
 
     @cached_property
+    def hull(self) -> Hull:
+        """What decides whether rows are separable, which the columns' scales do not affect."""
+        return Hull.of_sample(self.X, self.signs, self.fit_intercept).levelled()
+
+    @cached_property
     def separable(self) -> bool:
         """Whether the whole table is, exactly."""
-        hull = Hull.of_sample(self.X, self.signs, self.fit_intercept)
-        return hull.levelled().nearest(ROUGH).point is not None
+        return self.hull.nearest(ROUGH).point is not None
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats]:

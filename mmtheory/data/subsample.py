@@ -1,7 +1,6 @@
 """Exact fits to random subsamples of a table."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import gammaln, softmax
@@ -12,8 +11,6 @@ from mmtheory.finite.hull import ROUGH, Hull
 from mmtheory.finite.max_margin import fit_signs
 from mmtheory.numerics.arrays import Floats, Indices
 
-_WHITENING_ERROR = 1e-9  # ample, so that the ties of a table stay ties
-
 # The standard errors sought.
 _CRITICAL_SIZE_SE = 0.015  # relative
 _MARGIN_SE = 0.04  # relative
@@ -23,7 +20,7 @@ _SHARE_SE = 0.025
 
 def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[Estimate]:
     """The share of subsamples of size `n` that is separable, and their margin and test error."""
-    X = table.principal if 0 < table.rank < table.X.shape[1] / 2 else table.X
+    X = table.X
     positive, negative = np.flatnonzero(table.signs > 0), np.flatnonzero(table.signs < 0)
     # With an intercept one class alone has no margin, so the hypergeometric law loses its ends.
     least = int(table.fit_intercept)
@@ -56,12 +53,9 @@ def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[E
 
 def measure_critical_size(table: Population, rng: np.random.Generator) -> Estimate:
     """The median over random row orders of the longest separable prefix, plus one half."""
-    white = table.white if table.rank else np.zeros((len(table.X), 1))
-    whole = Hull.of_sample(white, table.signs, table.fit_intercept)
-    whole = replace(whole, rounding=np.broadcast_to(_WHITENING_ERROR, white.shape))
 
     def trial(rng: np.random.Generator) -> dict[str, int]:
-        return {"length": _separable_prefix(whole, rng.permutation(len(table.X)), table.rank)}
+        return {"length": _separable_prefix(table.hull, rng.permutation(len(table.X)), table.rank)}
 
     def estimate(draws: dict[str, Floats]) -> Estimate:
         lengths = np.sort(draws["length"])
@@ -94,5 +88,6 @@ def _separable_prefix(whole: Hull, order: Indices, rank: int) -> int:
             scores, own = whole.rows[ahead] @ point[0], whole.groups[ahead]
             least = [np.minimum.accumulate(np.where(own == g, scores, np.inf)) for g in set(own)]
             gaps = np.sum(least, axis=0)
-            low = max(size, int(np.sum(gaps > _WHITENING_ERROR * np.abs(point[0]).sum())))
+            rounding = 100 * np.max(whole.rounding[ahead] @ np.abs(point[0]))
+            low = max(size, int(np.sum(gaps > rounding)))
     return low

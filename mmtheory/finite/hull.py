@@ -126,21 +126,27 @@ class Hull:
         for _ in range(20 * len(self.rows)):
             if found is None:
                 break
-            if found.point is None:
+            weights, point = found
+            if point is None:
                 return found
-            slack = self.slack(found.weights, found.point)
-            violated = np.flatnonzero((slack < -tolerance / 2) & (found.weights == 0))
+            slack = self.slack(weights, point)
+            violated = np.flatnonzero((slack < -tolerance / 2) & (weights == 0))
             for row in violated[np.argsort(slack[violated])]:
-                support = np.append(np.flatnonzero(found.weights), row)
+                support = np.append(np.flatnonzero(weights), row)
                 # Rounding can undo a step; trying none twice rules out cycles.
                 if support.tobytes() not in tried:
                     tried.add(support.tobytes())
-                    if better := self._descend(found.weights, support):
+                    if better := self._descend(weights, support):
                         found = better
                         break
             else:
-                return found
-        raise ConvergenceError(f"the exact fit to {len(self.rows)} rows did not converge")
+                if self.gap(weights, point) < 1:  # or the point does not even separate
+                    return found
+                break
+        raise ConvergenceError(
+            f"the exact fit to {len(self.rows)} rows did not converge, as rounding hides the "
+            "margin. Put the columns on similar scales."
+        )
 
     def _descend(self, weights: Floats, support: Indices) -> Nearest | None:
         """Move towards the affine minimum over `support`, dropping rows whose weight runs out."""

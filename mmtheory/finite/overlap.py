@@ -127,7 +127,7 @@ def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separa
         if point is not None:
             break
         # Rows that cancel with positive weights score 0 in any direction that misplaces none.
-        proved = weights > _SURE_WEIGHT * weights.max()
+        proved = (weights > _SURE_WEIGHT * weights.max()) | _opposed(hull.rows)
         ties = null_space(np.vstack([tied, rows[perfect[proved]]]))
         tied, perfect = ties.spanning, perfect[~proved]
         projected, rounding = ties.project(rows[perfect])
@@ -158,13 +158,23 @@ def _balanced(X: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
     """
     design = np.column_stack([X, np.ones(len(X))]) if fit_intercept else X
     typical = np.frexp(design)[1].sum(axis=0) // np.maximum(np.count_nonzero(design, axis=0), 1)
-    design = np.ldexp(design, -typical)
+    # Neither a few wild entries nor many vanishing ones should set a column's scale.
+    largest = np.frexp(np.abs(design).max(axis=0))[1]
+    design = np.ldexp(design, -np.maximum(typical, largest - 16))
     centre = np.zeros(design.shape[1])
     if fit_intercept:
         centre[:-1] = np.median(design[:: len(X) // 100 + 1, :-1], axis=0)
-    row_scales = binary_scale(np.abs(design).max(axis=1, keepdims=True))
+    sizes = np.maximum(np.abs(design), np.abs(centre))
+    row_scales = binary_scale(sizes.max(axis=1, keepdims=True))
     readout = np.append(-2 * centre[:-1], 1)  # the column of ones now holds 1/2
-    return (design - centre) / row_scales, TIE * np.abs(design) / row_scales, readout
+    return (design - centre) / row_scales, TIE * sizes / row_scales, readout
+
+
+def _opposed(rows: Floats) -> Bools:
+    """Rows with one entry, which another such row cancels: all mixed levels of a factor at once."""
+    single = np.count_nonzero(rows, axis=1) == 1
+    mixed = np.any(rows[single] > 0, axis=0) & np.any(rows[single] < 0, axis=0)
+    return np.asarray(single & rows[:, mixed].any(axis=1))
 
 
 def _moving(space: NullSpace, readout: Floats) -> Bools:

@@ -11,7 +11,12 @@ from mmtheory.numerics.checks import real_array
 
 def labelled_sample(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     """Return a finite matrix, and labels of -1 and +1: the larger in sorted order is +1."""
-    features = real_array("X", X)
+    try:
+        features = real_array("X", X)
+    except (TypeError, ValueError):
+        for name, column in X.items() if hasattr(X, "iloc") and hasattr(X, "items") else ():
+            real_array(f"column {name!r} of X", column.tolist())  # a data frame can name the fault
+        raise
     if features.ndim != 2 or not features.size:
         raise ValueError(
             "X must be a matrix with a row for each sample and a column for each feature, "

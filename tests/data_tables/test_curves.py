@@ -121,3 +121,21 @@ def test_nothing_is_predicted_outside_the_table(n):
     X, y, *_ = table("iris versicolor/virginica")
     with pytest.raises(ValueError, match="at least 2 and less than the table's 100 rows"):
         mm.learning_curve(X, y, n)
+
+
+def test_subsampling_goes_on_while_rare_margins_dominate():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(14, 6)) * [30, 1, 1, 1, 1, 1]
+    curve = mm.learning_curve(X, np.arange(14) % 2, 5, rng=0)
+    assert curve.margin_se <= 0.04 * curve.margin
+
+
+def test_one_wild_value_does_not_hide_a_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 20))
+    y = 3 * X[:, 0] + rng.logistic(size=600) > 0
+    clean = mm.critical_size(X, y).n
+    X[np.argmax(y), 0] = 999_999
+    wild = mm.critical_size(X, y, rng=0)
+    assert wild.reason == "a column has extreme outliers"
+    assert_allclose(wild.n, clean, rtol=0.08)

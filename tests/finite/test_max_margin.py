@@ -130,6 +130,8 @@ def test_frames_and_text_labels():
     frame = pd.DataFrame({"dose": [1, 3, 4], "kind": ["well", "ill", "ill"]})
     fit = mm.fit_max_margin(frame[["dose"]], frame["kind"])
     assert_allclose([*fit.coef, fit.intercept], [-1, 2])
+    with pytest.raises(TypeError, match="column 'kind' of X must hold real numbers"):
+        mm.fit_max_margin(frame, frame["kind"])
 
 
 @pytest.mark.parametrize(

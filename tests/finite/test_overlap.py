@@ -68,3 +68,25 @@ def test_wide_table():
     X = np.random.default_rng(0).normal(size=(20, 20_000))
     found = mm.separation(X, np.arange(20) % 2)
     assert (found.kind, found.infinite, len(found.aliased)) == ("complete", {}, 20_001)
+
+
+def test_each_pure_level_of_a_large_factor():
+    rng = np.random.default_rng(0)
+    level, y = np.arange(1000) % 200, rng.random(1000) < 0.4
+    shares = np.bincount(level, y) / 5
+    pure = {j: int(2 * share - 1) for j, share in enumerate(shares) if share in (0, 1)}
+    assert mm.separation(np.eye(200)[level], y, fit_intercept=False).infinite == pure
+
+
+def test_vanishing_and_wild_entries_leave_an_overlap():
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(0, 10, 400), rng.random(400) < 0.5
+    bumps = np.exp(-(((x[:, None] - np.linspace(0, 10, 9)) / 0.4) ** 2))  # down to 1e-270
+    for X in (bumps, np.column_stack([np.r_[1e12, x[1:]], x**2])):
+        found = mm.separation(X, y)
+        assert (found.kind, found.aliased) == ("overlap", [])
+
+
+def test_tie_at_zero_in_a_column_centred_elsewhere():
+    found = mm.separation([[0], [0], [0.1], [0.1], [0.2], [0.3]], [0, 1, 1, 1, 1, 1])
+    assert (found.kind, found.infinite) == ("quasi-complete", {0: 1})
