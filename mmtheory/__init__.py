@@ -34,11 +34,13 @@ _HOMES = {
     "kernel_learning_curve": "data",
     "learning_curve": "data",
 }
-_SUBPACKAGES = ("kernel", "plot")
+_SUBPACKAGES = ("data", "kernel", "plot", "simulation")
 
 if TYPE_CHECKING:
+    from mmtheory import data as data
     from mmtheory import kernel as kernel
     from mmtheory import plot as plot
+    from mmtheory import simulation as simulation
     from mmtheory.classification import IndependentFeatures as IndependentFeatures
     from mmtheory.classification import RandomFeatures as RandomFeatures
     from mmtheory.classification import f_kappa as f_kappa

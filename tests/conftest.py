@@ -1,8 +1,10 @@
-import matplotlib
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
-matplotlib.use("Agg")
+# Before NumPy and matplotlib load. The tests run a process a core, so more threads only contend.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MPLBACKEND="Agg")
 
 settings.register_profile(
     "seeded",

@@ -1,18 +1,16 @@
 """Where the hinge loss with an intercept is minimised by ignoring the features."""
 
-from typing import Any
-
 import numpy as np
 
 from mmtheory.classification import equations as eq
-from mmtheory.classification.erm import Fit, erm_columns, linearize, solve_erm
-from mmtheory.classification.problem import Columns, Problem
-from mmtheory.classification.spectra import FiniteWidth, Sums
-from mmtheory.laws.labels import Labels, labels_of
-from mmtheory.laws.losses import Hinge, Loss
+from mmtheory.classification.erm import Fit, linearize
+from mmtheory.classification.problem import Problem
+from mmtheory.classification.spectra import Sums
+from mmtheory.laws.labels import Labels
+from mmtheory.laws.losses import Hinge
 from mmtheory.laws.ramp import ramp_moments
 from mmtheory.numerics import newton
-from mmtheory.numerics.arrays import Bools, Floats, Indices
+from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.bracket import increasing_root
 
 

@@ -201,7 +201,7 @@ def _checked_fit(
         raise TypeError("kappa applies to the max-margin classifier, so it cannot go with loss")
     loss, ridge = one_of("loss", loss, LOSSES), real_number("ridge", ridge, "non-negative")
     if not have_sklearn():
-        raise ImportError("simulating a loss needs scikit-learn: pip install 'mmtheory[sklearn]'")
+        raise ImportError("simulating a loss needs scikit-learn: pip install scikit-learn")
     return loss, ridge, None
 
 

@@ -129,5 +129,5 @@ def test_losses_are_left_out_without_scikit_learn(monkeypatch):
     monkeypatch.setattr(verification, "max_margin_checks", lambda *arguments: [])
     model = mm.IndependentFeatures(mm.Sign())
     assert not mm.verify(model).rows
-    with pytest.raises(ImportError, match=r"mmtheory\[sklearn\]"):
+    with pytest.raises(ImportError, match="pip install scikit-learn"):
         mm.simulate(model, 5, 5, loss="hinge", ridge=1)

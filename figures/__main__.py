@@ -1,0 +1,21 @@
+"""Redraw the gallery, or the figures named: python -m figures [name ...]"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+FOLDER = Path(__file__).parent
+
+
+def redraw(script):
+    one_core = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "Agg"}
+    subprocess.run([sys.executable, script], env=os.environ | one_core, check=True)
+    print(f"Wrote {script.with_suffix('.png')}", flush=True)
+
+
+if __name__ == "__main__":
+    scripts = [FOLDER / f"{name}.py" for name in sys.argv[1:]] or sorted(FOLDER.glob("[!_]*.py"))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(redraw, scripts))
