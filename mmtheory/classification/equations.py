@@ -18,6 +18,7 @@ from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.special import log
 
 VALUE, BETA, V, THIRD, LOG_LAMBDA = range(5)
+_REFLECTION = np.outer([1, -1, 1, 1, 1], [-1, 1, 1, 1])  # Y = -1 turns slopes in beta, and E[Y r]
 
 
 class Moments(NamedTuple):
@@ -37,9 +38,7 @@ def over_labels(labels: Labels, on_side: Callable[[Side], Floats]) -> Moments:
     mean = +total[0, VALUE]
     for minus in map(on_side, others):
         mean += minus[0, VALUE]
-        minus[0] *= -1
-        minus[:, BETA] *= -1
-        total += minus
+        total += (minus.T * _REFLECTION).T
     balance, m1, m2, m0 = total
     return Moments(balance, m1, m2, m0, mean)
 
@@ -52,8 +51,10 @@ def margin_moments(labels: Labels, beta: Floats, v: Floats, u: Floats) -> Moment
 
     def on_side(side: Side) -> Floats:
         weight = 1 - side.label * labels.imbalance
-        jets = ramp_moments(side, weight * u - side.label * beta, v)
-        return np.concatenate([jets, -weight * jets[:, BETA:V], 0 * jets[:, :1]], axis=1)
+        jets = np.zeros((4, 5, *v.shape), dtype=v.dtype)
+        jets[:, :THIRD] = ramp_moments(side, weight * u - side.label * beta, v)
+        jets[:, THIRD] = -weight * jets[:, BETA]
+        return jets
 
     return over_labels(labels, on_side)
 

@@ -247,7 +247,7 @@ class IndependentFeatures(Model):
         spectrum = self._levels_in(resolution).spectrum() if extended else self._merged_levels
         return spectrum, points["p_over_n"]
 
-    def _problem(self, points: Columns) -> Problem:
+    def _problem(self, points: Columns, cost: int = 1) -> Problem:
         gamma = points["p_over_n"]
         edge = self._boundary.at(np.zeros(gamma.size, dtype=np.intp))
         return Problem(self._labels, self._merged_levels, gamma, edge)

@@ -13,7 +13,6 @@ from mmtheory.numerics.special import exp, sqrt
 def solve_max_margin(problem: Problem, start: Floats) -> newton.Root:
     """Solve (e), (a), (b), (d) for (beta, v, u, log lambda)."""
 
-    @newton.alone_in_scalars
     def system(x: Floats, rows: Indices) -> newton.Linearization:
         beta, v, u, log_lam = x
         gamma, sums = problem.gamma[rows], problem.spectrum[rows].sums(exp(log_lam))
@@ -23,8 +22,8 @@ def solve_max_margin(problem: Problem, start: Floats) -> newton.Root:
         scale, stride = _scales(x, moments, m0, sums)
         return newton.Linearization(equations, scale, stride, eq.extras(moments, energy, v, sums))
 
-    noise = allowed_noise(problem.distance)
-    return newton.solve(system, start, noise, problem.labels.first_unknown, logarithms=(3,))
+    noise, first = allowed_noise(problem.distance), problem.labels.first_unknown
+    return newton.solve(system, start, noise, first, logarithms=(3,), takes_scalars=True)
 
 
 _U_LAST = [0, 1, 3, 2]
@@ -36,7 +35,6 @@ def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.
     Here (b) decides lambda and the last equation u, so the solver sees those two exchanged.
     """
 
-    @newton.alone_in_scalars
     def system(exchanged: Floats, rows: Indices) -> newton.Linearization:
         beta, v, u, log_lam = x = exchanged[_U_LAST]
         sums = problem.spectrum[rows].sums(exp(log_lam))
@@ -61,10 +59,8 @@ def solve_fixed_point(problem: Problem, kappa: Floats, start: Floats) -> newton.
             eq.extras(moments, energy, v, sums),
         )
 
-    noise = allowed_noise(problem.distance)
-    root = newton.solve(
-        system, start[_U_LAST], noise, problem.labels.first_unknown, logarithms=(2,)
-    )
+    noise, first = allowed_noise(problem.distance), problem.labels.first_unknown
+    root = newton.solve(system, start[_U_LAST], noise, first, logarithms=(2,), takes_scalars=True)
     return root._replace(x=root.x[_U_LAST])
 
 

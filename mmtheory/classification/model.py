@@ -154,7 +154,7 @@ class Model(ABC):
         shape, points = broadcast(self._ratios(p_over_n, p_over_d, n_over_d) | {"ridge": ridge})
         if np.any((points["ridge"] > 0) & (points["ridge"] < _LEAST_RIDGE)):
             raise ValueError(f"ridge must be 0 or at least {_LEAST_RIDGE:g}")
-        problem = self._problem(points)
+        problem = self._problem(points, LOSSES[loss].cost)
         columns = erm(problem, LOSSES[loss], points["ridge"])
         require_converged(columns.pop("converged"), f"erm with the {loss} loss", points)
         return self._erm_record(shape, problem, loss, points | columns)
@@ -238,8 +238,8 @@ class Model(ABC):
             )
         return given
 
-    def _problem(self, points: Columns) -> Problem:
-        return Problem.locate(self._labels, *self._spectrum(points, DOUBLE))
+    def _problem(self, points: Columns, cost: int = 1) -> Problem:
+        return Problem.locate(self._labels, *self._spectrum(points, DOUBLE), cost)
 
     def _solve_separable(
         self, task: str, given: Mapping[str, ArrayLike], digits: int | None

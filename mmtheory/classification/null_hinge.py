@@ -20,10 +20,11 @@ def null_threshold(problem: Problem, loss: Hinge) -> Floats:
     There sigma, V and lambda vanish together, so the equations hold at lambda = 0 with every
     minority sample on the linear part of the loss; the last unknown is then log gamma.
     """
-    labels, size = problem.labels, problem.gamma.size
-    if not loss.anchor(labels.positive_share):
+    size = problem.gamma.size
+    if not loss.anchor(problem.labels.positive_share):
         return np.zeros(size)
     spectrum, count, which = problem.spectrum.distinct()
+    labels = problem.labels.for_batch(5 * loss.cost * count)
     sums = spectrum.sums(np.zeros(count))
     rows = np.flatnonzero(_null_slack(labels, loss, sums.penalty) > 1e-6)
     threshold = np.zeros(count)
@@ -65,7 +66,8 @@ def _null_slack(labels: Labels, loss: Hinge, penalty: Floats) -> Floats:
         m0 = ramp_moments(majority, shift * unit[rows], v[rows])[3]
         return m0[0] / minority.moments[0] - 1, -m0[1] * unit[rows] / minority.moments[0]
 
-    shift = unit * increasing_root(excess, np.zeros(v.size), tolerance=1e-10)[0]
+    # The slack is stationary in the shift, so half the digits will do.
+    shift = unit * increasing_root(excess, np.zeros(v.size), tolerance=1e-4)[0]
     on_majority = ramp_moments(majority, shift, v)[0, 0]
     slack: Floats = (on_majority - v * minority.moments[1]) / minority.moments[0] - shift
     return slack / unit

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmtheory.classification.spectra import Spectrum
-from mmtheory.classification.threshold import Boundary, boundary
+from mmtheory.classification.threshold import Boundary, boundary, guessed_boundary
 from mmtheory.laws.labels import Labels
-from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
-from mmtheory.numerics.parallel import run_all
+from mmtheory.numerics.arrays import Bools, Floats, Indices
+from mmtheory.numerics.parallel import fair_chunks, run_all
 from mmtheory.numerics.special import epsilon
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
-_CHUNK = 4096
+_CHUNK = 16_384
 _NEAR = 1e-3  # closer to the threshold, a compressed rule's 1e-14 would cost the tenth digit
 
 
@@ -30,14 +30,21 @@ class Problem:
     boundary: Boundary
 
     @classmethod
-    def locate(cls, labels: Labels, spectrum: Spectrum, gamma: Floats) -> Self:
-        """Find the threshold: in full where a point is near it, and else as is quickest."""
-        quick, rough = labels.for_batch(gamma.size), gamma.size == 1
-        problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size, rough=rough))
-        if rough or quick is not labels:
-            problem.refine_boundary(
-                np.flatnonzero(np.abs(problem.distance) < (0.05 if rough else _NEAR))
-            )
+    def locate(cls, labels: Labels, spectrum: Spectrum, gamma: Floats, cost: int = 1) -> Self:
+        """Find the threshold: in full where a point is near it, and else as is quickest.
+
+        `cost` is the work that will be done on one point, relative to a maximum margin.
+        """
+        if gamma.size == 1:
+            edge, near = guessed_boundary(labels, spectrum), 0.05
+            if gamma[0] * edge.rank[0] > 0.6:  # no gamma* exceeds 1/2
+                return cls(labels, spectrum, gamma, edge)
+            edge = boundary(labels, spectrum, 1, edge, rough=True)
+        else:
+            quick = labels.for_batch(cost * gamma.size)
+            edge, near = boundary(quick, spectrum, gamma.size), _NEAR * (quick is not labels)
+        problem = cls(labels, spectrum, gamma, edge)
+        problem.refine_boundary(np.flatnonzero(np.abs(problem.distance) < near))
         return problem
 
     def refine_boundary(self, rows: Indices) -> None:
@@ -74,13 +81,12 @@ class Problem:
         """Run ``task(chunk, rows)`` on the `wanted` points, and gather its columns.
 
         Other points get the values in `elsewhere`, which names every column. A column "converged"
-        is added, and is false too where the threshold was not found. `cost` is the work of one
-        point, relative to a maximum margin.
+        is added, and is false too where the threshold was not found. `cost` is as for `locate`.
         """
         distance = self.distance
-        columns: Columns = {"converged": self.boundary.found}
-        for name, value in elsewhere.items():
-            columns[name] = np.full(self.gamma.size, self.labels.resolution.numbers(value))
+        blanks = self.labels.resolution.numbers([*elsewhere.values()])[:, None]
+        columns = {name: x.repeat(distance.size) for name, x in zip(elsewhere, blanks, strict=True)}
+        columns["converged"] = self.boundary.found
         near = np.abs(distance) < _NEAR
         far_rows = np.flatnonzero(wanted & ~near)
         labels = self.labels.for_batch(cost * far_rows.size)
@@ -88,7 +94,7 @@ class Problem:
         jobs = [
             (problem, rows[part])
             for problem, rows in ((quick, far_rows), (self, np.flatnonzero(wanted & near)))
-            for part in chunks(rows.size, budget=_CHUNK)
+            for part in fair_chunks(rows.size, _CHUNK)
         ]
 
         def run(job: tuple[Self, Indices]) -> None:
@@ -96,7 +102,7 @@ class Problem:
             for name, values in task(problem[rows], rows).items():
                 columns[name][rows] = values
 
-        run_all(run, jobs, threaded=far_rows.size > _CHUNK and not self.labels.resolution.extended)
+        run_all(run, jobs, threaded=len(jobs) > 2)
         return columns
 
 

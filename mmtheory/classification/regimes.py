@@ -45,8 +45,19 @@ def _least_squares(problem: Problem, loss: Loss, ridge: Floats) -> Columns:
 def _hinge_with_intercept(problem: Problem, loss: Hinge, ridge: Floats, exists: Bools) -> Columns:
     labels = problem.labels
     if abs(labels.imbalance) < _BALANCED:
-        exists = exists & ~_intercept_is_loose(problem, loss, ridge, exists)
-    beyond_null = 1 - null_threshold(problem, loss) / problem.gamma
+        unshifted = problem
+        if not labels.link.symmetric:
+            unshifted_labels = labels_of(labels.link, intercept=False)
+            unshifted = Problem.locate(unshifted_labels, problem.spectrum, problem.gamma)
+        columns = _solve(unshifted, loss, ridge, exists, unshifted.distance)
+        loose = (ridge > 0) & _intercept_is_loose(columns)
+        exists = exists & ~loose
+        if unshifted is problem:
+            _assign(columns, loose, **dict.fromkeys(COLUMNS, np.nan))
+            return columns | {"exists": exists}
+    beyond_null, rows = np.ones(ridge.size), np.flatnonzero(~problem.separable)
+    if rows.size:
+        beyond_null[rows] -= null_threshold(problem[rows], loss) / problem.gamma[rows]
     distance = np.minimum(np.abs(problem.distance), np.abs(beyond_null))
     columns = _solve(problem, loss, ridge, exists & (beyond_null > 1e-12), distance)
     null, minority = exists & (beyond_null <= 1e-12), labels.sides[0].rarity
@@ -69,9 +80,6 @@ def _solve(problem: Problem, loss: Loss, ridge: Floats, wanted: Bools, distance:
     return problem.fill(wanted, task, dict.fromkeys(COLUMNS, np.nan), cost=loss.cost)
 
 
-def _intercept_is_loose(problem: Problem, loss: Loss, ridge: Floats, wanted: Bools) -> Bools:
+def _intercept_is_loose(columns: Columns) -> Bools:
     """Whether so few samples sit on the hinge's corner that nothing holds the intercept."""
-    labels = labels_of(problem.labels.link, intercept=False)
-    unshifted = Problem.locate(labels, problem.spectrum, problem.gamma)
-    columns = _solve(unshifted, loss, ridge, wanted & (ridge > 0), unshifted.distance)
     return columns["m0"] < _LEAST_STIFFNESS * np.minimum(columns["step"] / columns["sigma"], 1)

@@ -88,11 +88,17 @@ def starter(problem: Problem) -> Callable[[Problem], Floats]:
         return first_guess
 
     def interpolate(chunk: Problem) -> Floats:
-        in_across, in_up = (
-            chebyshev.chebvander(2 * (axis - low) / width - 1, size - 1).T
-            for axis, (low, width), size in zip(_coordinates(chunk), box, shape, strict=True)
+        across, up = (
+            2 * (axis - low) / width - 1
+            for axis, (low, width) in zip(_coordinates(chunk), box, strict=True)
         )
-        beta, v, log_u, log_lam = (np.einsum("jp,jp->p", c.T @ in_across, in_up) for c in series)
+        across, which = np.unique(across, return_inverse=True)  # a grid has few
+        by_width = series.transpose(0, 2, 1) @ chebyshev.chebvander(across, shape[0] - 1).T
+        in_up = chebyshev.chebvander(up, shape[1] - 1).T
+        beta, v, log_u, log_lam = (
+            np.einsum("jp,jp->p", c.take(which, axis=1), in_up) if c.any() else 0 * up
+            for c in by_width
+        )
         distance = chunk.distance
         return np.array(
             [np.sinh(beta), np.sinh(v), distance * np.exp(log_u), log_lam + np.log(distance)]

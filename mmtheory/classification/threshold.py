@@ -67,6 +67,13 @@ def boundary(
     return Boundary(*(columns if columns.shape[1] == size else columns.repeat(size, axis=1)))
 
 
+def guessed_boundary(labels: Labels, spectrum: Spectrum) -> Boundary:
+    """A guess at a lone point's threshold, with no quadrature. Its spectral sums are exact."""
+    sums = spectrum[0].sums(np.zeros(1)[0])
+    gamma, (beta, v) = _threshold_guess(labels, sums.penalty), _first_guess(labels, sums.penalty)
+    return Boundary(*np.array([gamma, sums.d1, sums.penalty, sums.t1, beta, v])[:, None])
+
+
 def threshold_point(link: Link, intercept: bool) -> tuple[float, float, float]:
     """(gamma*, c, b), where c and b minimise ``E(-Y (c G + b) - Z)_+^2``; c is inf if that is 0."""
     labels, penalty = labels_of(link, intercept), np.zeros(1)
@@ -74,6 +81,13 @@ def threshold_point(link: Link, intercept: bool) -> tuple[float, float, float]:
         return 0.0, np.inf, 0.0
     gamma, beta, v = _minimise(labels, penalty, _first_guess(labels, penalty))[:, 0]
     return gamma, v, beta - v * labels.pivot
+
+
+def _threshold_guess(labels: Labels, penalty: Floats) -> Floats:
+    """A rough formula for gamma* of the probit teacher that is most like the link."""
+    angle = np.arccos(abs(labels.correlation) * (1 - 1e-14) / np.sqrt(1 + penalty))
+    gamma: Floats = np.sqrt(labels.positive_share * (1 - labels.positive_share)) * angle / 1.5
+    return gamma
 
 
 def _first_guess(labels: Labels, penalty: Floats) -> Floats:
@@ -100,9 +114,9 @@ def _linearize(labels: Labels, beta: Floats, v: Floats, penalty: Floats) -> newt
 def _minimise(labels: Labels, penalty: Floats, start: Floats, rough: bool = False) -> Floats:
     """Rows gamma*, beta and v."""
 
-    @newton.alone_in_scalars
     def system(x: Floats, rows: Indices) -> newton.Linearization:
-        return _linearize(labels, x[0], x[1], penalty[rows])
+        state = _linearize(labels, x[0], x[1], penalty[rows])
+        return state._replace(equations=state.equations[:, : eq.THIRD])
 
     noise = np.full(penalty.size, _NOISE_ULPS)
     root = newton.solve(
@@ -111,6 +125,7 @@ def _minimise(labels: Labels, penalty: Floats, start: Floats, rough: bool = Fals
         noise,
         labels.first_unknown,
         slack=_ROUGH_SLACK if rough else 1,
+        takes_scalars=True,
     )
     return np.where(root.converged, [root.extras[0], *root.x], np.nan)
 
@@ -145,7 +160,6 @@ def critical_width(
 
 
 def _solve_width(labels: Labels, nu: float, n_over_d: Floats, start: Floats) -> newton.Root:
-    @newton.alone_in_scalars
     def system(x: Floats, rows: Indices) -> newton.Linearization:
         beta, v, penalty = x[0], x[1], exp(-x[2])
         state = _linearize(labels, beta, v, penalty)
@@ -161,16 +175,15 @@ def _solve_width(labels: Labels, nu: float, n_over_d: Floats, start: Floats) -> 
             np.array([p_over_d]),
         )
 
-    noise = np.full(n_over_d.size, _NOISE_ULPS / 10)
-    return newton.solve(system, start, noise, labels.first_unknown, logarithms=(2,))
+    noise, first = np.full(n_over_d.size, _NOISE_ULPS / 10), labels.first_unknown
+    return newton.solve(system, start, noise, first, logarithms=(2,), takes_scalars=True)
 
 
 def _width_guess(labels: Labels, nu: float, n_over_d: Floats) -> Floats:
-    """Iterate on a rough formula for the threshold of a probit teacher."""
-    gamma = unsignalled = np.sqrt(labels.positive_share * (1 - labels.positive_share))
+    """Iterate on the rough formula, from the threshold of features that miss all the signal."""
+    gamma = _threshold_guess(labels, np.full(1, np.inf))
     for _ in range(4):
         p_over_d = gamma * n_over_d if nu else np.minimum(gamma * n_over_d, 0.9)
         penalty = FiniteWidth(1.0, nu, p_over_d).sums(0 * p_over_d).penalty
-        angle = np.arccos(abs(labels.correlation) * (1 - 1e-14) / np.sqrt(1 + penalty))
-        gamma = unsignalled * angle / 1.5
+        gamma = _threshold_guess(labels, penalty)
     return np.array([*_first_guess(labels, penalty), -np.log(penalty)])

@@ -17,7 +17,7 @@ import numpy as np
 from mmtheory.laws.ramp import linear_moments, ramp_moments
 from mmtheory.laws.sides import Side
 from mmtheory.numerics.arrays import Floats, chunks
-from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, legendre_rule
+from mmtheory.numerics.quadrature import DOUBLE, ORDER, PanelBatch, legendre_rule
 from mmtheory.numerics.special import expit, normal_cdf, normal_pdf, softplus
 
 
@@ -205,7 +205,15 @@ class LogisticLoss(Loss):
         ends = np.sort(v * side.edges[[0, -1]])
         spread = np.hypot(v * np.abs(side.edges[[0, -1]]).max(), radius)
         lower, upper = (c + np.clip(ends + radius * np.array([-1, 1]), -spread, spread)).T
-        batch = PanelBatch(np.hstack([bends, c + width * lattice]), lower, upper)
+        edges = np.hstack([bends, c + width * lattice])
+        # R is analytic within pi of the real axis of omega, so while sigma is moderate the
+        # midpoint rule converges geometrically, and needs fewer nodes than those panels.
+        strip = np.minimum(np.pi / score.sigma, 8.5)
+        needed = np.ceil((upper - lower) * (38 + strip**2 / 2) / (2 * np.pi * strip * ORDER))
+        even = needed <= 20
+        fractions = np.arange(edges.shape[1]) / needed[even, None]
+        edges[even] = lower[even, None] + (upper - lower)[even, None] * fractions
+        batch = PanelBatch(edges, lower, upper, even=even)
         owner = np.broadcast_to(batch.owner, batch.nodes.shape).ravel()
         shift = batch.nodes.ravel() - score.c[owner]
         density = side.convolved(shift, score.v[owner])
@@ -214,19 +222,24 @@ class LogisticLoss(Loss):
 
     @staticmethod
     def _residual(omega: Floats, step: Floats) -> Floats:
-        """Solve R = V expit(-omega - R). In log R it is convex, so Newton's method descends."""
+        """Solve R = V expit(-omega - R) by Halley's method, from above; it is convex in log R."""
         log_step = np.log(step)
         omega = np.minimum(omega, log_step + 500)  # beyond, R is as good as 0
-        log_r = np.minimum(log_step - softplus(omega), np.log(np.maximum(log_step - omega, 1)))
-        enough = 1e-8 / np.sqrt(1 + np.exp(log_r)) + 1e-13  # a step leaves an error of R step^2
+        log_r = np.minimum(log_step - np.maximum(omega, 0), np.log(np.maximum(log_step - omega, 1)))
         for _ in range(100):
             residual = np.exp(log_r)
-            bent = softplus(omega + residual)
-            change = (log_r + bent - log_step) / (1 - residual * np.expm1(-bent))
+            fitted = omega + residual
+            tail = np.exp(-np.abs(fitted))
+            rise = residual * np.where(fitted > 0, 1, tail) / (1 + tail)  # R expit(fitted)
+            newton = (log_r - log_step + np.maximum(fitted, 0) + np.log1p(tail)) / (1 + rise)
+            bend = rise * (1 + residual - rise) / (1 + rise)
+            change = newton / np.maximum(1 - newton * bend / 2, 0.5)
             log_r -= change
-            if not np.any(np.abs(change) > enough):
+            size = np.abs(change)  # a step leaves an error of about R^2 size^3
+            pending = (size * (size * (1 + residual)) ** 2 > 1e-16) & (size > 1e-13)
+            if not pending.any():
                 break
-        return np.where(np.abs(change) > enough, np.nan, np.exp(log_r))
+        return np.where(pending, np.nan, np.exp(log_r))
 
 
 def _parts(score: Score) -> list[Score]:

@@ -50,18 +50,16 @@ def _ramp_to_the_last_digit(a: Floats) -> tuple[Floats, ...]:
 
 def _piecewise_moments(active: Floats, edge: Floats, shift: Floats, v: Floats) -> Floats:
     """From E[tau^k Phi(a)] and E[tau^k phi(a)], since E(a - Z)_+ = a Phi(a) + phi(a)."""
-    r, tau_r = shift * active[:2] - v * active[1:] + edge[:2]
+    r, tau_r = (shift * active[k] - v * active[k + 1] + edge[k] for k in (0, 1))
     return _with_slopes(active, edge, r, tau_r, shift * r - v * tau_r + active[0])
 
 
 def _with_slopes(active: Floats, edge: Floats, r: Floats, tau_r: Floats, square: Floats) -> Floats:
-    moments = np.array(
+    return np.array(
         [
-            [r, active[0], active[1]],
-            [tau_r, active[1], active[2]],
-            [square, 2 * r, 2 * tau_r],
-            [active[0], edge[0], edge[1]],
+            [r, -active[0], -active[1]],
+            [tau_r, -active[1], -active[2]],
+            [square, -2 * r, -2 * tau_r],
+            [active[0], -edge[0], -edge[1]],
         ]
     )
-    moments[:, 1:] *= -1
-    return moments

@@ -5,13 +5,14 @@ Every expectation of the theory has the form ``E[tau^k h(shift - v tau)]``, k = 
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from mmtheory.laws.links import FIELD_RADIUS, Link
-from mmtheory.numerics.arrays import CACHE_ELEMENTS, Bools, Floats, chunks
+from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.quadrature import DOUBLE, PanelBatch, Resolution, gauss_rules, panel_rule
 from mmtheory.numerics.special import epsilon, normal_pdf
 
@@ -20,6 +21,8 @@ Kernel: TypeAlias = Callable[..., Sequence[Floats]]
 _GAUSS_SIZES = (12, 16, 22, 30, 40, 54, 72, 96, 128)
 _HERMITE_RULE = np.polynomial.hermite_e.hermegauss(24)
 _GAUSS_TOLERANCE = 2e-14
+_NEGLIGIBLE_TAIL = 8.5  # Phi(-8.5) = 1e-17
+_PASS_COST = 600  # of applying one more rule, in nodes
 
 
 class _Rule(NamedTuple):
@@ -28,6 +31,17 @@ class _Rule(NamedTuple):
     nodes: Floats
     weights: Floats  # (3, nodes): times tau^0, tau^1, tau^2
     reach: float  # the largest |v| at which it resolves the kernel
+
+    def integrate(self, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats) -> Floats:
+        a = shift - (self.nodes[:, None] if v.ndim else self.nodes) * v
+        return np.array([self.weights @ value for value in kernel(a, *corners)])
+
+    def without_tail(self, shift: Floats, v: Floats) -> Self:
+        """Without the nodes that are far into the lower tail of Z at every point."""
+        if v.size < 200 or not v.min() > 0:  # for a few points, looking costs more than it saves
+            return self
+        count = np.searchsorted(self.nodes, np.max((shift + _NEGLIGIBLE_TAIL) / v)) + 1
+        return self._replace(nodes=self.nodes[:count], weights=self.weights[:, :count])
 
 
 def _with_powers(nodes: Floats, weights: Floats) -> Floats:
@@ -54,6 +68,7 @@ class Side:
         self.rarity, self.resolution = rarity, resolution
         # Beside a rare class, only the far tail of the other is near the margin.
         self.tail_matters = rarity < 0.03 and not resolution.extended
+        self.is_compressed = False
         step = 0.375 * resolution.width
         radius = FIELD_RADIUS - DOUBLE.radius + resolution.radius
         turns = link.edges(resolution) - pivot
@@ -91,29 +106,39 @@ class Side:
         """``E[tau^k h(shift - v tau)]`` for each h of `kernel`, with shape (h, k, points).
 
         ``kernel(a, *corners)`` gives the h at a. They must be polynomials in a, except within a
-        normal tail of 0 and of each of `corners`; if `local`, they must vanish away from 0.
+        normal tail of 0 and of each of `corners`, and vanish below 0; if `local`, above it too.
         """
         if not v.ndim:  # a lone point, in scalars
-            rule = next((rule for rule in self.rules if abs(v) <= rule.reach), None)
-            if rule:
-                return self._by_rule(rule, kernel, shift, v, *corners)
+            for shortest in self.rules:
+                if abs(v) <= shortest.reach:
+                    return shortest.integrate(kernel, shift, v, *corners)
             return self._by_panels(local, kernel, *np.array([shift, v, *corners])[:, None])[..., 0]
         choice = np.searchsorted([rule.reach for rule in self.rules], np.abs(v))
-        if not choice.any() and v.size * self.rules[0].nodes.size <= CACHE_ELEMENTS:
-            return self._by_rule(self.rules[0], kernel, shift, v, *corners)
         order = np.argsort(choice.astype(np.int8), kind="stable")
-        groups = np.split(order, np.cumsum(np.bincount(choice))[:-1])
+        columns = np.array([shift, v, *corners]).take(order, axis=1)
         parts = []
-        for rule, group in zip([*self.rules, None], groups, strict=False):
-            for part in chunks(group.size, rule.nodes.size if rule else 4 * self.edges.size):
-                columns = (column[group[part]] for column in (shift, v, *corners))
-                if rule:
-                    parts.append(self._by_rule(rule, kernel, *columns))
-                else:
-                    parts.append(self._by_panels(local, kernel, *columns))
-        result = np.empty((*parts[0].shape[:2], v.size), dtype=parts[0].dtype)
-        result[..., order] = np.concatenate(parts, axis=-1)
-        return result
+        for rule, group in self._groups(np.bincount(choice, minlength=len(self.rules) + 1)):
+            points = columns[:, group]
+            if rule and self.is_compressed:
+                rule = rule.without_tail(*points[:2])
+            integrate = rule.integrate if rule else partial(self._by_panels, local)
+            for part in chunks(points.shape[1], rule.nodes.size if rule else 4 * self.edges.size):
+                parts.append(integrate(kernel, *points[:, part]))
+        places = np.empty_like(order)
+        places[order] = np.arange(order.size)
+        return np.concatenate(parts, axis=-1).take(places, axis=-1)
+
+    def _groups(self, counts: Indices) -> Iterator[tuple[_Rule | None, slice]]:
+        """Each rule with its run of the sorted points; a few points just join a longer rule's."""
+        *ends, total = np.cumsum(counts).tolist()
+        start = 0
+        for rule, longer, end in zip(self.rules, [*self.rules[1:], None], ends, strict=True):
+            waste = (end - start) * (longer.nodes.size - rule.nodes.size) if longer else np.inf
+            if end > start and (waste > _PASS_COST or end == ends[-1]):
+                yield rule, slice(start, end)
+                start = end
+        if start < total:
+            yield None, slice(start, total)
 
     def is_gentle(self, v: Floats) -> Bools:
         """Whether the density of v tau is smooth on the scale of a standard normal Z."""
@@ -133,11 +158,6 @@ class Side:
             result[:, at] = weights @ _with_powers(tau, self.density(tau)) / np.abs(v[at])
         density: Floats = result / np.sqrt(2 * np.pi)
         return density
-
-    @staticmethod
-    def _by_rule(rule: _Rule, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats) -> Floats:
-        values = kernel(shift - np.multiply.outer(rule.nodes, v), *corners)
-        return np.array([rule.weights @ value for value in values])
 
     def _by_panels(
         self, local: bool, kernel: Kernel, shift: Floats, v: Floats, *corners: Floats
@@ -171,7 +191,7 @@ class Side:
         shifts = np.outer(np.hypot(1, slopes), phases).ravel()
 
         def probe(rule: _Rule) -> Floats:
-            sums = self._by_rule(rule, _density_kernel, shifts, slopes.repeat(phases.size))
+            sums = rule.integrate(_density_kernel, shifts, slopes.repeat(phases.size))
             return np.reshape(sums[0, 0] + sums[0, 2], (-1, phases.size))
 
         truth = probe(_Rule(nodes, _with_powers(nodes, weights), np.inf))
@@ -184,6 +204,6 @@ class Side:
             if reach > rules[-1].reach:
                 rules.append(rule._replace(reach=reach))
         side = copy.copy(self)
-        side.tail_matters = False
+        side.tail_matters, side.is_compressed = False, True
         side.rules = rules[1:] + [rule for rule in self.rules if rule.reach > rules[-1].reach]
         return side

@@ -5,9 +5,11 @@ are solved for theirs. Elimination then needs no pivoting, and the last unknown 
 bracketed. Arrays hold one column a point.
 """
 
+import math
 from collections.abc import Callable, Container
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -38,18 +40,7 @@ class Root(NamedTuple):
     converged: Bools
 
 
-System: TypeAlias = Callable[[Floats, Indices], Linearization]
-
-
-def alone_in_scalars(system: System) -> System:
-    """Give a lone point to `system` as scalars, whose arithmetic is ten times quicker."""
-
-    def quicker(x: Floats, rows: Indices) -> Linearization:
-        if rows.size > 1 or is_extended(x):
-            return system(x, rows)
-        return Linearization(*(part[..., None] for part in system(x[:, 0], rows[0])))
-
-    return quicker
+System: TypeAlias = Callable[[Floats, Any], Linearization]
 
 
 @dataclass
@@ -73,6 +64,7 @@ def solve(
     first: int = 0,
     logarithms: Container[int] = (),
     slack: float = 1,
+    takes_scalars: bool = False,
 ) -> Root:
     """Solve a batch of systems; each point stops alone, at an iterate whose residual was checked.
 
@@ -91,17 +83,45 @@ def solve(
         The unknowns that are logarithms, and so overflow if a bracket is sought too far.
     slack : float
         Multiplies the tolerances, for a root that is wanted only roughly.
+    takes_scalars : bool
+        Whether `system` also takes one point without its axis, which is several times quicker.
     """
-    batch = _Batch(system, noise, first, logarithms, slack)
     with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
+        if takes_scalars and start.shape[1] == 1 and not is_extended(start):
+            start = _approach(system, start[:, 0], first, slack)[:, None]
+            system = partial(_through_scalars, system)
+        batch = _Batch(system, noise, first, logarithms, slack)
         return _solve_leading(batch, start, np.arange(start.shape[1]), len(start))
+
+
+def _through_scalars(system: System, x: Floats, rows: Indices) -> Linearization:
+    return Linearization(*(part[..., None] for part in system(x[:, 0], 0)))
+
+
+def _approach(system: System, start: Floats, first: int, slack: float) -> Floats:
+    """Improve a lone start by plain Newton steps, which spare it the book-keeping of a batch."""
+    x, last_size = start.copy(), np.inf
+    for _ in range(_MAX_STEPS):
+        equations, scale, stride, _ = system(x, 0)
+        try:
+            step = np.linalg.solve(equations[first:, first + 1 :], equations[first:, 0])
+        except np.linalg.LinAlgError:
+            break
+        size = math.hypot(*(step / scale[first:]).tolist())
+        if not (size < last_size and math.hypot(*(step / stride[first:]).tolist()) < 1.5):
+            break
+        x[first:] -= step
+        if size**2 < slack * _STEP_ULPS * math.ulp(1):  # convergence is quadratic
+            break
+        last_size = size
+    return x
 
 
 def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
     """Solve the first `count` equations for the first `count` unknowns."""
     root = _newton(batch, start, rows, count)
-    missed = np.flatnonzero(~root.converged)
-    if missed.size and not is_extended(start):
+    if not (root.converged.all() or is_extended(start)):
+        missed = np.flatnonzero(~root.converged)
         closer = _bracket(batch, start[:, missed], rows[missed], count - 1)
         for whole, part in zip(root, _newton(batch, closer, rows[missed], count), strict=True):
             whole[..., missed] = part
@@ -115,22 +135,22 @@ def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
     leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
     for iteration in range(_MAX_STEPS):
         state = batch.linearize(x, rows)
-        if not iteration:
-            root = Root(x.copy(), state.extras.copy(), np.zeros(rows.size, dtype=bool))
         step = _newton_step(_triangular(state, free))
         length = np.abs(step)
         size = (length / state.scale[free]).max(axis=0) / ulp
-        going = size < np.inf
-        settled = (size <= _STEP_ULPS) | (
-            (size <= leniency * batch.noise[rows]) & (2 * size > last_size)
-        )
-        if settled.any():
-            residual = np.abs(state.equations[free, 0]).max(axis=0) / ulp
-            done = settled & (residual <= _RESIDUAL_ULPS)
+        done = size <= _STEP_ULPS
+        if iteration:
+            done |= (size <= leniency * batch.noise[rows]) & (2 * size > last_size)
+        done &= np.abs(state.equations[free, 0]).max(axis=0) / ulp <= _RESIDUAL_ULPS
+        if not iteration:
+            root = Root(x.copy(), state.extras, done.copy())
+        elif done.any():
             root.x[:, active[done]] = x[:, done]
             root.extras[:, active[done]] = state.extras[:, done]
             root.converged[active[done]] = True
-            going &= ~done
+        going = ~done & (size < np.inf)
+        if not going.any():
+            break
         strides = step / state.stride[free]
         overshoot = np.abs(strides).max(axis=0) / trust
         if (overshoot > 1).any():
@@ -143,8 +163,6 @@ def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
         if not going.all():
             x, rows, active, last_size = x[:, going], rows[going], active[going], size[going]
             last_strides, trust = strides[:, going], trust[going]
-        if not active.size:
-            break
     return root
 
 

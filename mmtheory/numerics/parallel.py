@@ -1,9 +1,12 @@
 """Threads over independent chunks of array work, during which NumPy releases the GIL."""
 
+import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from mmtheory.numerics.arrays import chunks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +21,14 @@ def thread_count() -> int:
     return max(
         min(cores or 1, int(limit) if limit.isdecimal() else _MOST_THREADS, _MOST_THREADS), 1
     )
+
+
+def fair_chunks(count: int, largest: int) -> Iterator[slice]:
+    """Equal slices that any number of threads can share, so that results do not depend on it."""
+    if 2 * count <= largest:
+        return chunks(count, budget=largest)
+    pieces = _MOST_THREADS * math.ceil(count / (_MOST_THREADS * largest))
+    return chunks(count, budget=math.ceil(count / pieces))
 
 
 def run_all(func: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.arrays import Bools, Floats, Indices
 from mmtheory.numerics.special import extend, is_extended
 
 ORDER = 16
@@ -88,6 +88,8 @@ class PanelBatch:
     lower, upper : ndarray
         The limits of each integral.
     order : int
+    even : ndarray of bool, optional
+        The integrals that take evenly spaced nodes, the midpoint rule, instead of Gauss's.
 
     Attributes
     ----------
@@ -96,7 +98,14 @@ class PanelBatch:
         The integral that each panel belongs to.
     """
 
-    def __init__(self, edges: Floats, lower: Floats, upper: Floats, order: int = ORDER) -> None:
+    def __init__(
+        self,
+        edges: Floats,
+        lower: Floats,
+        upper: Floats,
+        order: int = ORDER,
+        even: Bools | None = None,
+    ) -> None:
         edges = np.column_stack([lower, edges, upper])
         edges = np.sort(np.minimum(np.maximum(edges, lower[:, None]), upper[:, None]))
         widths = edges[:, 1:] - edges[:, :-1]
@@ -104,9 +113,12 @@ class PanelBatch:
         kept[:, 0] |= ~kept.any(axis=1)  # an empty or NaN integral still needs its place
         self.owner: Indices = np.nonzero(kept)[0]
         self._starts = np.searchsorted(self.owner, np.arange(len(edges)))
-        nodes, weights = legendre_rule(order, is_extended(edges))
-        self.nodes: Floats = edges[:, :-1][kept] + nodes[:, None] * widths[kept]
-        self.weights: Floats = weights[:, None] * widths[kept]
+        nodes, weights = (column[:, None] for column in legendre_rule(order, is_extended(edges)))
+        if even is not None:
+            nodes = np.where(even[self.owner], (np.arange(order)[:, None] + 0.5) / order, nodes)
+            weights = np.where(even[self.owner], 1 / order, weights)
+        self.nodes: Floats = edges[:, :-1][kept] + nodes * widths[kept]
+        self.weights: Floats = weights * widths[kept]
 
     def total(self, weights: Floats, values: Floats) -> Floats:
         """Sum ``weights * values`` over each integral's nodes; leading axes broadcast."""

@@ -43,6 +43,32 @@ def test_max_margin(seed):
         assert np.all(np.diff(limit.normalized_margin[limit.separable]) < 0)
 
 
+@pytest.mark.parametrize("seed", range(10 * SIZE))
+def test_lone_points(seed):
+    """They skip the threshold where they can, and start from a guess at it."""
+    _, model, at, separable = setting(6 * 10**6 + seed, 12)
+    together, edge = model.max_margin(**at), threshold(model, at.get("n_over_d"))
+    for k, point in enumerate(np.broadcast(*at.values())):
+        alone = model.max_margin(**dict(zip(at, point, strict=True)))
+        assert alone.separable == separable[k]
+        # A third of the points are so near the threshold that rounding costs digits.
+        distance = abs(1 - min(edge, 1e100) / alone.p_over_n)
+        assert_allclose(alone.margin, together.margin[k], rtol=1e-10 + 1e-14 / distance)
+
+
+@pytest.mark.parametrize("seed", range(SIZE))
+def test_grids_large_enough_to_interpolate_their_starts(seed):
+    rng = np.random.default_rng(7 * 10**6 + seed)
+    while not isinstance(model := extreme_model(rng), mm.RandomFeatures):
+        pass
+    p_over_d, n_over_d = np.meshgrid(np.geomspace(0.3, 300, 110), np.geomspace(0.03, 30, 110))
+    grid = model.max_margin(p_over_d=p_over_d, n_over_d=n_over_d)
+    some = tuple(rng.integers(110, size=(2, 40)))
+    sample = model.max_margin(p_over_d=p_over_d[some], n_over_d=n_over_d[some])
+    for name in ("margin", "test_error", "support_fraction", "s"):
+        assert_allclose(getattr(grid, name)[some], getattr(sample, name), rtol=1e-10)
+
+
 @pytest.mark.parametrize("seed", range(8 * SIZE))
 def test_fixed_point(seed):
     rng, model, at, separable = setting(10**6 + seed, 25)
