@@ -3,14 +3,12 @@
 Modules here import NumPy and the theory only when a command runs, so that --help is immediate.
 """
 
-import importlib
-import pkgutil
 from typing import Any
 
 import click
 
 import mmtheory as mm
-from mmtheory.cli import commands
+from mmtheory.cli.commands import COMMANDS
 
 
 class _BadInput(click.ClickException):
@@ -35,7 +33,9 @@ class _Program(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Program, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(mm.__version__, prog_name="mmtheory")
 def main() -> None:
     """Exact high-dimensional theory for max-margin classifiers and kernel regression.
@@ -43,7 +43,3 @@ def main() -> None:
     A ratio is a number, a list such as 1,2,5, or a range start:stop:count[:log]. The exit status
     is 1 for a failed check or solve, and 2 for bad input.
     """
-
-
-for _module in pkgutil.iter_modules(commands.__path__):
-    main.add_command(importlib.import_module(f"{commands.__name__}.{_module.name}").command)
