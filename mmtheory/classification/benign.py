@@ -13,23 +13,24 @@ def overfitting_rates(levels: Levels, n: Floats, cut: Floats | None) -> Columns:
         raise ValueError("benign_overfitting needs a signal, but theta' covariance theta is 0")
     order = np.argsort(levels.eigenvalues)
     order = order[levels.eigenvalues[order] > 0]
-    top = levels.eigenvalues[order[-1]]
-    x, energy = levels.eigenvalues[order] / top, (levels.theta[order] / levels.rho) ** 2 * top
+    # In logarithms, since the squares of a steep spectrum underflow.
+    x = np.log(levels.eigenvalues[order])
+    with np.errstate(divide="ignore"):
+        energy = 2 * np.log(np.abs(levels.theta[order]) / levels.rho)
 
     def running(terms: Floats) -> Floats:
-        return np.append(0, np.cumsum(terms))
+        return np.append(-np.inf, np.logaddexp.accumulate(terms))
 
     # Entry j of each sum is for the cut that leaves the j smallest eigenvalues unlearned.
-    trace, squares, unlearned = running(x), running(x * x), running(x * energy)
-    learned = running((energy / x)[::-1])[::-1]
-    with np.errstate(invalid="ignore"):
-        flatness = np.where(trace > 0, squares / trace**2, np.inf)
+    trace, unlearned = running(x), np.exp(running(x + energy))
+    shrunk = np.exp(2 * trace + running((energy - x)[::-1])[::-1])
+    flatness = np.append(np.inf, np.exp(running(2 * x)[1:] - 2 * trace[1:]))
 
     def rates(n: Floats | float, j: Indices) -> tuple[Floats, Floats]:
-        return (trace[j] / n) ** 2 * learned[j] + unlearned[j], (x.size - j) / n + n * flatness[j]
+        return shrunk[j] / n**2 + unlearned[j], (x.size - j) / n + n * flatness[j]
 
-    if cut is None:
-        cuts = np.append(np.flatnonzero(np.diff(x)) + 1, x.size)  # never between equal eigenvalues
+    if cut is None:  # never between equal eigenvalues
+        cuts = np.append(np.flatnonzero(np.diff(levels.eigenvalues[order])) + 1, x.size)
         j = np.array([cuts[np.argmin(np.add(*rates(size, cuts)))] for size in n], dtype=np.intp)
         cut = levels.eigenvalues[order[j - 1]]
     else:

@@ -23,6 +23,7 @@ from mmtheory.numerics.bracket import increasing_root
 # m0 underflows when the hinge is linear for every sample. Results feel it only in proportion to
 # its size, so this floor keeps lambda finite and changes nothing else.
 _LEAST_M0 = 1e-25
+_LEAST_SLOPE = 1e-10  # of (e), which there is flat; without it, rounding would steer the intercept
 
 _RESULTS = ("test_error", "train_error", "train_loss", "norm", "intercept")
 COLUMNS = (*_RESULTS, "m", "sigma", "step", "m0")
@@ -65,6 +66,7 @@ def linearize(labels: Labels, loss: Loss, gamma: Floats, fit: Fit) -> newton.Lin
     moments.m0[eq.VALUE] += _LEAST_M0 * np.minimum(gamma, 1)
     energy = eq.dual_energy(moments, m0, gamma)
     equations = eq.stationarity(moments, m0, energy, v, sums)
+    equations[0, eq.BETA] += _LEAST_SLOPE
     v_scale, one = eq.v_scale(v, moments, m0[eq.VALUE], sums.s1), np.ones_like(v)
     spread = 1 + np.abs(fit.beta) + np.abs(v)
     return newton.Linearization(
@@ -134,7 +136,7 @@ def _erm_guess(problem: Problem, loss: Loss, ridge: Floats) -> Floats:
         return value, slope / (1 + stiff) + 1 - slope
 
     start = np.log(np.where(ridged, ridge + problem.spectrum.mean * gamma, gamma))
-    last = increasing_root(excess, start, lower=-250, upper=250, tolerance=1e-3)[0]
+    last = increasing_root(excess, start, lower=-700, upper=700, tolerance=1e-3)[0]
     _, _, _, step, sums = _decode(problem, ridge, np.array([last] * 4))
     taken = loss.curvature * step / (1 + loss.curvature * step)
     balance = 1 - labels.imbalance**2

@@ -48,6 +48,8 @@ def extreme_ratio(
     units = np.where(thresholds > 0, thresholds, 1)
 
     def ratio(x: Floats, at: Indices) -> Floats:
+        # With no threshold to round against, the scan can stretch down to the least ratio.
+        x = np.where(thresholds[at] > 0, x, np.minimum(x, 3.4 * x + 24))
         ratios: Floats = np.minimum(thresholds[at] + units[at] * np.exp(x), MAX_RATIO)
         return ratios
 

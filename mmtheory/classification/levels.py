@@ -13,9 +13,8 @@ from mmtheory.numerics.special import sqrt
 
 MAX_MATRIX = 20_000
 MAX_EXTENDED_MATRIX = 60
-_ASYMMETRY = (
-    1e-10  # of the largest entry; more than this, or a more negative eigenvalue, is an error
-)
+# Of the largest entry. More than this, or a more negative eigenvalue, is an error.
+_ASYMMETRY = 1e-10
 
 
 class Levels(NamedTuple):
@@ -47,7 +46,7 @@ def checked(
     covariance: ArrayLike, theta: ArrayLike | None, weights: ArrayLike | None
 ) -> tuple[Floats, Floats | None, Floats | None]:
     """Read-only copies of the three arguments, whose shapes agree."""
-    sigma = real_array("covariance", covariance)
+    sigma = real_array("covariance", covariance, "moderate")
     if sigma.ndim > 2 or not sigma.size or len(set(sigma.shape)) > 1:
         raise ValueError(
             f"covariance must be a number, a list of eigenvalues or a square matrix, "
@@ -71,7 +70,7 @@ def checked(
     for name, value in (("theta", theta), ("weights", weights)):
         vector = None
         if value is not None:
-            domain = real_array(name, value, "positive" if name == "weights" else "finite")
+            domain = real_array(name, value, "positive" if name == "weights" else "moderate")
             vector = _frozen(np.atleast_1d(domain))
             length = length or vector.size
             if vector.shape != (length or 1,):
@@ -110,7 +109,10 @@ def to_levels(
         )
     # The rank decides the threshold, so rounding must not pass for an eigenvalue.
     rounding = max(2 * size**0.5 * np.finfo(float).eps * eigenvalues[-1], -3 * eigenvalues[0])
-    return Levels(np.where(eigenvalues > rounding, eigenvalues, 0), shares, teacher @ basis)
+    eigenvalues, teacher = np.where(eigenvalues > rounding, eigenvalues, 0), teacher @ basis
+    if np.abs(eigenvalues * teacher).max() <= rounding * np.abs(teacher).max():  # nor for a signal
+        teacher = teacher * (eigenvalues == 0)
+    return Levels(eigenvalues, shares, teacher)
 
 
 def _eigenpairs(matrix: Floats, extended: bool) -> tuple[Floats, Floats]:

@@ -27,6 +27,7 @@ from mmtheory.numerics.special import sqrt
 
 _ALL_RATIOS = ("p_over_n", "p_over_d", "n_over_d")
 _LEAST_RIDGE = 1e-100
+_MAX_CONDITION = 1e150  # beyond it, the ridgeless limit underflows
 _FAINT = 1e-5  # a strength at which ratios to it have reached their limit, and not yet lost digits
 
 
@@ -155,6 +156,8 @@ class Model(ABC):
         if np.any((points["ridge"] > 0) & (points["ridge"] < _LEAST_RIDGE)):
             raise ValueError(f"ridge must be 0 or at least {_LEAST_RIDGE:g}")
         problem = self._problem(points, LOSSES[loss].cost)
+        if not points["ridge"].all():
+            _require_invertible(problem.spectrum, "ridge=0")
         columns = erm(problem, LOSSES[loss], points["ridge"])
         require_converged(columns.pop("converged"), f"erm with the {loss} loss", points)
         return self._erm_record(shape, problem, loss, points | columns)
@@ -192,6 +195,7 @@ class Model(ABC):
         one_of("loss", loss, LOSSES)
         shape, points = broadcast(self._ratios(p_over_n, p_over_d, n_over_d))
         problem = self._problem(points)
+        _require_invertible(problem.spectrum, "optimal_ridge")
         columns = optimal_ridge(problem, LOSSES[loss])
         require_converged(columns.pop("converged"), f"optimal_ridge of the {loss} loss", points)
         return self._erm_record(shape, problem, loss, points | columns)
@@ -301,6 +305,15 @@ class Model(ABC):
             require_converged(columns["converged"], "the inflation", {"p_over_n": faint.gamma})
             m[rows], strength = columns["m"], _FAINT
         return m / (strength or np.nan)
+
+
+def _require_invertible(spectrum: Spectrum, task: str) -> None:
+    least, greatest = spectrum.span
+    if least < greatest / _MAX_CONDITION:
+        raise ValueError(
+            f"{task} needs positive eigenvalues within a factor {_MAX_CONDITION:g} of each other, "
+            f"got {least:.3g} and {greatest:.3g}; set the smallest to 0"
+        )
 
 
 def broadcast(given: Mapping[str, ArrayLike]) -> tuple[tuple[int, ...], Columns]:

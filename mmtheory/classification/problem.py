@@ -36,15 +36,16 @@ class Problem:
         `cost` is the work that will be done on one point, relative to a maximum margin.
         """
         if gamma.size == 1:
-            edge, near = guessed_boundary(labels, spectrum), 0.05
+            edge = guessed_boundary(labels, spectrum)
             if gamma[0] * edge.rank[0] > 0.6:  # no gamma* exceeds 1/2
                 return cls(labels, spectrum, gamma, edge)
-            edge = boundary(labels, spectrum, 1, edge, rough=True)
+            problem = cls(labels, spectrum, gamma, boundary(labels, spectrum, 1, edge, rough=True))
+            doubtful = problem.distance < 0.05  # gamma* is a minimum, so a rough one is too high
         else:
             quick = labels.for_batch(cost * gamma.size)
-            edge, near = boundary(quick, spectrum, gamma.size), _NEAR * (quick is not labels)
-        problem = cls(labels, spectrum, gamma, edge)
-        problem.refine_boundary(np.flatnonzero(np.abs(problem.distance) < near))
+            problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size))
+            doubtful = (np.abs(problem.distance) < _NEAR) & (quick is not labels)
+        problem.refine_boundary(np.flatnonzero(doubtful))
         return problem
 
     def refine_boundary(self, rows: Indices) -> None:

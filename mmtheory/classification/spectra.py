@@ -71,16 +71,19 @@ class Discrete(Spectrum):
         """The sums at one `lam` for each point."""
         if not lam.ndim:
             return Sums(lam, *self._block(lam))
-        blocks = [self._block(lam[part]) for part in chunks(lam.size, self.eigenvalues.size)]
+        parts = chunks(lam.size or 1, self.eigenvalues.size)
+        blocks = [self._block(lam[part]) for part in parts]
         return Sums(lam, *np.concatenate(blocks, axis=1))
 
     def _block(self, lam: Floats) -> Floats:
-        resolvent = 1 / (self.eigenvalues + lam[..., None])
-        kept, lost = self.eigenvalues * resolvent, lam[..., None] * resolvent
-        first = kept * resolvent
-        second = kept * first
-        d1, d2, e1, e2 = (term @ self.shares for term in (kept, kept * kept, first, second))
-        s1, rest, t1, t2 = (term @ self.signal for term in (kept, lost, first, second))
+        shifted = self.eigenvalues + lam[..., None]
+        kept, lost = self.eigenvalues / shifted, lam[..., None] / shifted
+        # At lam = 0 the sums of 1/X can overflow, but the threshold does not need them.
+        with np.errstate(over="ignore", invalid="ignore"):
+            first = kept / shifted
+            second = kept * first
+            d1, d2, e1, e2 = (term @ self.shares for term in (kept, kept * kept, first, second))
+            s1, rest, t1, t2 = (term @ self.signal for term in (kept, lost, first, second))
         deviation = kept * rest[..., None] - lost * s1[..., None]  # r - s1, exact near 0 and near 1
         spread = (deviation / s1[..., None]) ** 2 @ self.signal
         return np.array([d1, d2, e1, e2, s1, t1, t2, rest / s1, spread])

@@ -1,6 +1,7 @@
 """The options of a classification model and its ratios, and how its results are shown."""
 
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -138,13 +139,17 @@ def show(
     digits: int | None = None,
 ) -> None:
     """Print a result, and draw it if a file is named."""
+    if field and not plot_file:
+        raise ValueError("--field names the column to draw, so it needs --plot")
     columns = result.to_dict()
     if digits is not None:
         import mpmath
         import numpy as np
 
-        spell = np.frompyfunc(lambda x: mpmath.nstr(x, digits) if x == x else float(x), 1, 1)
-        columns |= {name: spell(x) for name, x in columns.items() if x.dtype == object}
+        for name, column in columns.items():
+            if column.dtype == object:
+                spelt = [mpmath.nstr(x, digits) if x == x else math.nan for x in column]
+                columns[name] = np.array(spelt, dtype=object)
     if plot_file:
         with figure_file(plot_file) as ax:
             mm.plot.curve(result, field, ax=ax)

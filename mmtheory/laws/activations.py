@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmtheory.numerics import special
-from mmtheory.numerics.adaptive import smooth_panels
+from mmtheory.numerics.adaptive import root_normal_weight, smooth_panels
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import one_of
-from mmtheory.numerics.functions import edge_at_zero, evaluate
+from mmtheory.numerics.functions import edge_at_zero, edges_between, evaluate
 from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
 
 _NAMED: dict[str, Callable[[Floats], Floats]] = {
@@ -93,9 +93,14 @@ class Activation:
         """(mu0, mu1, mu2) in the precision of `resolution`."""
         if not resolution.extended:
             return self.mu0, self.mu1, self.mu2
-        zero = [0.0] if isinstance(self.function, str) else edge_at_zero(self._found_edges())
-        grid = resolution.grid(resolution.width / 3.5, 1.25 * resolution.radius)
-        return self._coefficients(np.sort([*grid, *resolution.numbers(zero)]), resolution.order)
+        edges = [*resolution.grid(resolution.width / 3.5, 1.25 * resolution.radius)]
+        if isinstance(self.function, str):
+            edges += [*resolution.numbers([0])]
+        else:
+            found = self._found_edges()
+            inside = (x for x in edges_between(found, resolution) if abs(x) < resolution.radius)
+            edges += [*resolution.numbers(edge_at_zero(found)), *inside]
+        return self._coefficients(np.sort(edges), resolution.order)
 
     def _values(self, x: Floats) -> Floats:
         function = self.function
@@ -106,10 +111,9 @@ class Activation:
         return evaluate(function, x, "the activation")
 
     def _found_edges(self) -> Floats:
-        def weight(x: Floats) -> Floats:
-            return np.exp(-(x**2) / 4)
-
-        return smooth_panels(self._values, -_RADIUS, _RADIUS, name="the activation", weight=weight)
+        return smooth_panels(
+            self._values, -_RADIUS, _RADIUS, name="the activation", weight=root_normal_weight
+        )
 
     def _coefficients(self, edges: Floats, order: int) -> tuple[float, float, float]:
         x, weights = panel_rule(edges, order)
@@ -129,14 +133,16 @@ class Activation:
 
 
 def _is_expression(function: object) -> bool:
-    return hasattr(function, "free_symbols") and not isinstance(function, type)
+    return hasattr(function, "free_symbols")
 
 
 @lru_cache(maxsize=32)
 def _compiled(expression: Any, module: str) -> Any:
     import sympy
 
-    if isinstance(expression, sympy.Lambda):
+    if isinstance(expression, sympy.FunctionClass):  # such as sympy.tanh
+        expression = expression(sympy.Dummy(real=True))
+    elif isinstance(expression, sympy.Lambda | sympy.Poly):
         expression = expression.expr
     if len(expression.free_symbols) != 1:
         raise ValueError(

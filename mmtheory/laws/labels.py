@@ -13,7 +13,6 @@ from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.quadrature import DOUBLE, Resolution
 from mmtheory.numerics.special import log, normal_cdf, normal_pdf
 
-_RAREST_CLASS = 1e-15
 _WORTH_COMPRESSING = 400  # points
 
 
@@ -46,11 +45,14 @@ class Labels:
         if intercept and not link.symmetric:
             plus, minus = (Side(link, label, 0.0, 0.0, resolution).moments for label in (1, -1))
             rarity = float(min(plus[0], minus[0]))
-            if rarity < _RAREST_CLASS:
-                raise ValueError(
-                    f"with an intercept each label needs a probability of at least "
-                    f"{_RAREST_CLASS:g}, but {link} gives one of them {rarity:.3g}"
-                )
+            for name, (share, *_), least in zip(
+                ("+1", "-1"), (plus, minus), link.least_shares, strict=True
+            ):
+                if share < least:
+                    raise ValueError(
+                        f"with an intercept, a {type(link).__name__} link must give the label "
+                        f"{name} a probability of at least {least:g}, got {float(share):.3g}"
+                    )
             self.positive_share = plus[0]
             self.quantile = float(ndtri(rarity)) * (-1 if plus[0] > minus[0] else 1)
             signal = float(plus[1] + minus[1])

@@ -5,15 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.numerics.adaptive import smooth_panels
+from mmtheory.numerics.adaptive import root_normal_weight, smooth_panels
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import Domain, real_array, real_number
-from mmtheory.numerics.functions import edge_at_zero, evaluate
+from mmtheory.numerics.functions import edge_at_zero, edges_between, evaluate
 from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
 from mmtheory.numerics.special import expit, normal_cdf, normal_pdf
 
@@ -28,6 +28,8 @@ class Link(ABC):
     >>> Sign(flip=0.25)([-1, 1])
     array([0.25, 0.75])
     """
+
+    least_shares: ClassVar[tuple[float, float]] = 1e-15, 1e-15  # of +1 and -1, for ten digits
 
     def __call__(self, t: ArrayLike) -> Floats:
         """P(y = +1 | t)."""
@@ -58,15 +60,21 @@ class Link(ABC):
     def bayes_error(self) -> float:
         """E min(f(G), 1 - f(G)), for a standard normal G."""
 
-        def rarer(g: Floats) -> Floats:
-            return np.minimum(self.probability(1, g), self.probability(-1, g)) * normal_pdf(g)
+        def commoner(g: Floats) -> Floats:  # has the same corners, and no cancellation
+            return np.maximum(self.probability(1, g), self.probability(-1, g))
 
-        known = self.edges(DOUBLE)  # the corners where f crosses 1/2 are left to be found
-        edges = smooth_panels(
-            rarer, -FIELD_RADIUS, FIELD_RADIUS, name="the link", breakpoints=known
+        known = np.union1d(self.edges(DOUBLE), DOUBLE.grid(1, FIELD_RADIUS - 1))
+        found = smooth_panels(
+            commoner,
+            -FIELD_RADIUS,
+            FIELD_RADIUS,
+            name="the link",
+            breakpoints=known,
+            weight=root_normal_weight,
         )
-        nodes, weights = panel_rule(edges)
-        return float(weights @ rarer(nodes))
+        g, weights = panel_rule(np.union1d(found, known[np.abs(known) < FIELD_RADIUS]))
+        rarer = np.minimum(self.probability(1, g), self.probability(-1, g))
+        return float(weights @ (rarer * normal_pdf(g)))
 
     def with_parameters(self, **parameters: Any) -> Self:
         """A copy with other parameters, unchecked, so that they may be mpmath numbers."""
@@ -233,6 +241,8 @@ class CustomLink(Link):
     breakpoints: Sequence[float] = ()
     _rho: float = field(default=1.0, init=False, repr=False)
 
+    least_shares: ClassVar = 1e-15, 1e-7  # 1 - f cancels
+
     def __post_init__(self) -> None:
         if not callable(self.f):
             raise TypeError(f"f must be a function of the teacher's score, got {self.f!r}")
@@ -262,7 +272,8 @@ class CustomLink(Link):
         if not resolution.extended:
             return self._found_edges
         known = [*self.breakpoints, *edge_at_zero(self._found_edges)]
-        return resolution.numbers(known) / (self._rho or 1)
+        declared = resolution.numbers(known) / (self._rho or 1)
+        return np.append(declared, edges_between(self._found_edges, resolution))
 
     @cached_property
     def _found_edges(self) -> Floats:
@@ -273,7 +284,7 @@ class CustomLink(Link):
             FIELD_RADIUS,
             name="the link",
             breakpoints=np.divide(self.breakpoints, in_doubles._rho or 1),
-            weight=lambda t: np.exp(-(t**2) / 4),
+            weight=root_normal_weight,
         )[1:-1]
 
 

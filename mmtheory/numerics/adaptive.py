@@ -22,6 +22,11 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_SAMPLES, 20)).T
 _TO_MEAN = _TO_SERIES[:, ::2] @ (1 / (1 - np.arange(0, 21, 2) ** 2))
 
 
+def root_normal_weight(x: Floats) -> Floats:
+    """A `weight` for normal expectations, which leaves room for a function's square."""
+    return np.exp(-(x**2) / 4)
+
+
 def smooth_panels(
     func: Function,
     lower: float,

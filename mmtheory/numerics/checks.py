@@ -14,7 +14,9 @@ from mmtheory.numerics.arrays import Floats
 MAX_RATIO = 1e30
 MAX_POINTS = 20_000_000  # in one call; the results alone then take about 2 GB
 
-Domain: TypeAlias = Literal["finite", "positive", "non-negative", "probability", "ratio", "scale"]
+Domain: TypeAlias = Literal[
+    "finite", "positive", "non-negative", "probability", "ratio", "scale", "moderate"
+]
 _DOMAINS = {  # least value, greatest value, and the two in words
     "finite": (-np.finfo(float).max, np.finfo(float).max, "finite"),
     "positive": (math.ulp(0), np.finfo(float).max, "positive and finite"),
@@ -22,6 +24,7 @@ _DOMAINS = {  # least value, greatest value, and the two in words
     "probability": (0.0, 1.0, "between 0 and 1"),
     "ratio": (1e-30, MAX_RATIO, "positive, from 1e-30 to 1e30"),
     "scale": (0.0, 1e100, "non-negative, and at most 1e100"),
+    "moderate": (-1e100, 1e100, "finite, and at most 1e100 in size"),
 }
 
 

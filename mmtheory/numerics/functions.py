@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.quadrature import Resolution
 from mmtheory.numerics.special import extend, is_extended
 
 
@@ -17,10 +18,10 @@ def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
     with np.errstate(all="ignore"):  # as in 1 / (1 + exp(-x)); the values are checked below
         try:
             values = np.asarray(func(flat.copy()))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, NameError):
             values = np.array(None)
         if values.shape != flat.shape:
-            values = np.array([func(item) for item in flat.tolist()])
+            values = np.array([_at_number(func, item, name) for item in flat.tolist()])
     if values.shape != flat.shape or values.dtype.kind not in "biufO":
         raise TypeError(f"{name} must return one real number for each input")
     values = values.astype(float, copy=False)
@@ -28,6 +29,13 @@ def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
         at = np.argmin(np.isfinite(values))
         raise ValueError(f"{name} must be finite, got {values[at]} at {flat[at]:.6g}")
     return values[: x.size].reshape(x.shape)
+
+
+def _at_number(func: Callable[[float], Any], x: float, name: str) -> Any:
+    try:
+        return func(x)
+    except (ArithmeticError, ValueError, NameError) as error:
+        raise ValueError(f"{name} cannot be evaluated at {x:.6g}: {error}") from error
 
 
 def _evaluate_extended(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
@@ -50,3 +58,10 @@ def edge_at_zero(edges: Floats) -> list[float]:
     """
     near = edges[np.abs(edges) < 1e-3]
     return [0.0] if near.size and np.abs(near).max() < 1e-12 else []
+
+
+def edges_between(edges: Floats, resolution: Resolution) -> Floats:
+    """Edges as dense as those found in doubles, but away from them, and so from any kink."""
+    widths = np.diff(edges)
+    inside = edges[:-1] + widths * (0.3 + 0.4 * (resolution.width % 1))  # moves with the digits
+    return resolution.numbers(inside[widths > 1e-6])

@@ -90,7 +90,7 @@ def solve(
         if takes_scalars and start.shape[1] == 1 and not is_extended(start):
             start = _approach(system, start[:, 0], first, slack)[:, None]
             system = partial(_through_scalars, system)
-        batch = _Batch(system, noise, first, logarithms, slack)
+        batch = _Batch(system, noise / slack, first, logarithms, slack)
         return _solve_leading(batch, start, np.arange(start.shape[1]), len(start))
 
 
@@ -188,7 +188,7 @@ def _bracket(batch: _Batch, start: Floats, rows: Indices, last: int) -> Floats:
     """Bracket the unknown `last`, solving for the earlier ones at each of its values."""
     x, closest = start.copy(), start.copy()
     stride = batch.linearize(start, rows).stride[last]
-    farthest = 30 if last in batch.logarithms else 1e30
+    farthest = 350 if last in batch.logarithms else 1e30
 
     def equation(strides: Floats, at: Indices) -> tuple[Floats, Floats]:
         if batch.evaluations > _MAX_EVALUATIONS:

@@ -90,6 +90,8 @@ def curve(
         across, up = columns[x].astype(float), columns[field].astype(float)
         style.set_scales(ax, style.scale_for(across), style.scale_for(up, least_span=100))
     ax.set(xlabel=shown[0] or style.axis_label(x), ylabel=shown[1] or style.axis_label(field))
+    if not (ax.has_data() or runs or np.isfinite(columns[field].astype(float)).any()):
+        ax.text(0.5, 0.5, "does not exist at these points", ha="center", transform=ax.transAxes)
     pen = _Pen(ax, x, field, label, normalize_kwargs(line, Line2D))
     if theory is not None:
         pen.lines(columns, by)

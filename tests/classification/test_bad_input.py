@@ -33,7 +33,19 @@ IND, RF = mm.IndependentFeatures(LINK), mm.RandomFeatures(LINK, "tanh")
             "not with a covariance matrix",
         ),
         (lambda: mm.IndependentFeatures(mm.Sign(), [1, 0], [0, 1]), "score that varies"),
-        (lambda: mm.IndependentFeatures(mm.Sign(10), fit_intercept=True), "each label needs"),
+        (lambda: mm.IndependentFeatures(mm.Sign(10), fit_intercept=True), "label -1 a prob"),
+        (
+            lambda: mm.IndependentFeatures(mm.CustomLink(mm.Logistic(1, 25)), fit_intercept=True),
+            "label -1 a probability of at least 1e-07",
+        ),
+        (lambda: mm.IndependentFeatures(mm.Sign(), np.eye(5) - 0.2), "score that varies"),
+        (lambda: mm.IndependentFeatures(LINK, 1, 1e200), "theta must be finite, and at most"),
+        (
+            lambda: mm.IndependentFeatures(LINK, [1, 1e-200]).optimal_ridge(
+                loss="square", p_over_n=1
+            ),
+            "within a factor 1e\\+150",
+        ),
         (lambda: mm.f_kappa(LINK, 1, 1, -1), "c2 must be non-negative"),
     ],
 )

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import mmtheory as mm
 from mmtheory.laws.activations import NAMES
 from mmtheory.numerics.quadrature import Resolution
+from mmtheory.numerics.special import expit
 
 
 def relative_gap(first, second):
@@ -82,3 +83,19 @@ def test_a_users_function_must_work_in_mpmath_and_show_its_kinks():
         with pytest.raises(TypeError, match="only in doubles"):
             width(function)
     assert mpmath.mp.dps == 15
+
+
+def test_steep_smooth_functions_are_resolved():
+    x, steep = sympy.Symbol("x"), mm.Logistic(12, 4)
+    twins = [
+        mm.RandomFeatures(mm.Sign(), activation).threshold(p_over_d=2, digits=25).p_over_n
+        for activation in (sympy.tanh(6 * x), 2 / (1 + sympy.exp(-12 * x)) - 1)
+    ]
+    assert relative_gap(*twins) < 1e-25
+    custom = mm.CustomLink(lambda t: expit(12 * t + 4))
+    twins = [mm.IndependentFeatures(link).threshold(digits=20).p_over_n for link in (steep, custom)]
+    assert relative_gap(*twins) < 1e-20
+
+
+def test_no_points():
+    assert mm.IndependentFeatures(mm.Sign()).max_margin(p_over_n=[], digits=20).margin.size == 0

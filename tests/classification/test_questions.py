@@ -118,3 +118,27 @@ def test_benign_overfitting_follows_its_definition():
     assert_allclose(
         best.excess_error, model.max_margin(p_over_n=200 / n).test_error - model.bayes_error()
     )
+
+
+@pytest.mark.parametrize("offset", [-8, 8])
+def test_the_bayes_error_of_a_custom_link_with_either_label_rare(offset):
+    link = mm.Logistic(1, offset)
+    assert_allclose(mm.CustomLink(link).bayes_error(), link.bayes_error(), rtol=1e-11)
+
+
+def test_benign_overfitting_of_a_spectrum_that_underflows():
+    def result(size, n):
+        spectrum = np.exp(-np.arange(size)), np.eye(1, size)[0]
+        return mm.IndependentFeatures(mm.Logistic(4), *spectrum).benign_overfitting(n=n)
+
+    # Eigenvalues far below the n-th change nothing.
+    short, long = result(150, 50).to_dict(), result(1000, [50, 600]).to_dict()
+    for name, column in short.items():
+        assert_allclose(long[name][0], column[0], rtol=1e-10)
+        assert np.isfinite(long[name][1])
+
+
+def test_a_tiny_target_when_the_threshold_is_zero():
+    model = mm.IndependentFeatures(mm.Sign())
+    p_over_n = model.ratio_for(test_error=1e-20)
+    assert_allclose(model.max_margin(p_over_n=p_over_n).test_error, 1e-20, rtol=1e-8)

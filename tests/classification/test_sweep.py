@@ -158,3 +158,22 @@ def test_a_class_of_one_in_ten_billion():
     assert_allclose(
         [result.test_error, result.margin], [rare, np.sqrt(100 / (4 * rare))], rtol=1e-2
     )
+
+
+def test_a_lone_point_just_above_a_threshold_that_is_guessed_badly():
+    model = mm.RandomFeatures(mm.Logistic(5215, flip=1.1657e-5), "sigmoid")
+    edge = model.threshold(p_over_d=1275).n_over_d
+    assert model.max_margin(p_over_d=1275, n_over_d=0.998 * edge).separable
+    assert not model.max_margin(p_over_d=1275, n_over_d=1.002 * edge).separable
+
+
+def test_a_hinge_whose_first_guess_leaves_the_intercept_free():
+    link, at = (
+        mm.CustomLink(lambda t: 0.5 + 0.5 * np.sin(3 * t)),
+        {"p_over_d": 0.003, "n_over_d": 3},
+    )
+    free, fixed = (
+        mm.RandomFeatures(link, "tanh", intercept).erm(loss="hinge", ridge=[0, 1e-2], **at)
+        for intercept in (True, False)
+    )
+    assert_allclose(free.norm, fixed.norm, rtol=1e-10)  # the link treats the labels alike

@@ -119,3 +119,9 @@ def test_a_failed_solve_exits_with_1(monkeypatch):
     result = run("max-margin --p-over-n 2")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "did not converge" in result.stderr
+
+
+def test_digits_where_a_row_is_not_separable():
+    below, above = records("max-margin --p-over-n 0.1,2 --digits 15")
+    assert below["test_error"] is None
+    assert_allclose(float(above["margin"]), records("max-margin --p-over-n 2")[0]["margin"])

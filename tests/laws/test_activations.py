@@ -89,3 +89,14 @@ def test_an_expression_survives_pickling():
 def test_refusals(function, error, message):
     with pytest.raises(error, match=message):
         mm.Activation(function)
+
+
+@pytest.mark.parametrize(("given", "name"), [(sympy.tanh, "tanh"), (sympy.Poly(X), "linear")])
+def test_sympy_functions_and_polynomials(given, name):
+    assert_allclose(mm.Activation(given).mu1, mm.Activation(name).mu1, rtol=1e-13)
+
+
+@pytest.mark.parametrize("function", [math.log, sympy.Function("f")(X)])
+def test_a_function_that_fails_is_named_with_the_point(function):
+    with pytest.raises(ValueError, match="the activation cannot be evaluated at -20"):
+        mm.Activation(function)

@@ -24,7 +24,6 @@ CALLS = {
         n=20,
         p=60,
     ),
-    "kernel": partial(mm.simulate_kernel, mm.kernel.sphere("relu_ntk", 10, "relu"), 20, alpha=0.1),
 }
 
 

@@ -33,7 +33,7 @@ def command(
         if (n_over_d is None) == (p_over_d is None):
             raise ValueError("random features take exactly one of --n-over-d and --p-over-d")
         result = model.threshold(n_over_d=n_over_d, p_over_d=p_over_d, digits=digits)
-        show(result, output_format, plot_file, "p_over_d", digits)
+        show(result, output_format, plot_file, "p_over_d" if plot_file else None, digits)
         return
     if n_over_d or p_over_d:
         raise ValueError("--n-over-d and --p-over-d are for random features; give an --activation")
