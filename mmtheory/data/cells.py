@@ -16,6 +16,7 @@ MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
 MISSING = frozenset({"", "?", ".", "#n/a", "n/a", "na", "nan", "null"})
 
+_TRUTH = {"true": 1.0, "false": 0.0}
 _THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
@@ -51,6 +52,8 @@ class NumberRows:
     def add(self, row: int, cells: Sequence[str]) -> None:
         """Append the cells of the file's row number `row`."""
         values = list(map(number, cells))
+        if not all(map(math.isfinite, values)):
+            values = [_TRUTH.get(folded(cell), x) for cell, x in zip(cells, values, strict=True)]
         if not all(map(math.isfinite, values)):
             column = int(np.argmin(np.isfinite(values)))
             raise ValueError(self._fault(row, column, cells[column]))

@@ -218,7 +218,7 @@ def _theory_point(
     if n >= critical:
         return (0.0, 0.0, math.nan), ""
     prediction = table.predict(n)
-    if method == "auto" and (reason := doubts.about_prediction(prediction, n, critical)):
+    if method == "auto" and (reason := doubts.about_prediction(table, prediction, n, critical)):
         return None, reason
     if prediction is None:
         raise ConvergenceError(f"learning_curve did not converge at n={n}. {_ADVICE}")

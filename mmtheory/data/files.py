@@ -35,7 +35,7 @@ def read_table(
     Parameters
     ----------
     path : path
-        Text separated by commas, semicolons or tabs, whose header is the first line that names
+        Text separated by commas, semicolons or tabs, whose header is the line that names
         `label`; or an .npz file, whose arrays are columns or blocks of columns.
     label : str
         The name of the column of labels. Names match in any letter case.
@@ -123,7 +123,8 @@ def _text_array(path: Path) -> Floats:
     with _text_file(path) as file:
         texts = (line.partition("#")[0].replace('"', "").rstrip(" \t\n,;") for line in file)
         lines = [(row, text) for row, text in enumerate(texts, 1) if text]
-    if lines and lines[0][1].lstrip()[0].isalpha() and folded(lines[0][1]) not in {*MISSING, "inf"}:
+    first = _cells(lines[0][1])[0].partition(" ")[0] if lines else ""
+    if first[:1].isalpha() and first not in {*MISSING, "inf", "true", "false"}:
         del lines[0]
     if not lines:
         raise ValueError(f"{path} holds no numbers")
@@ -142,11 +143,13 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
     with _text_file(path) as file:
         top = list(itertools.islice(file, _HEADER_LINES))
         start = _header_line(path, top, label)
-        sniffer = csv.Sniffer()
-        sniffer.preferred = list("\t;,")  # a name often holds a comma, and seldom the others
-        separator = sniffer.sniff(re.sub('"[^"]*"', "name", top[start]), "\t;,").delimiter
+        # A name often holds a comma, and seldom the others.
+        header, below = re.sub('"[^"]*"', "", top[start]), "".join(top[start + 1 :])
+        separator = max("\t;,", key=lambda mark: (mark in header) * (1 + (mark in below)))
         rows = _rows(itertools.chain(top[start:], file), separator, start)
         names = [name.strip() for name in next(rows)[1]]
+        if folded(names[0]) == f"# {folded(label)}":  # as numpy.savetxt writes it
+            names[0] = names[0][2:]
         while not names[-1]:
             names.pop()
         target, features = _choose(names, label, columns, ignore)
@@ -159,9 +162,14 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
             numbers.add(line, [cells[column] for column in features])
             labels.append(folded(cells[target]))
             lines.append(line)
-    if folded(label) in labels and all(math.isfinite(number(names[at])) for at in features):
+    numbered = len(names) > 2 and names[1:] == [
+        str(at - (not names[0])) for at in range(1, len(names))
+    ]
+    numeric = all(math.isfinite(number(names[at])) for at in features)
+    if numeric and not numbered and folded(label) in labels:  # pandas numbers unnamed columns
         raise ValueError(f"row {start + 1} looks like data; {path} needs a header of column names")
     notes = [f"Left out lines 1 to {start}, above the header."] * bool("".join(top[:start]).strip())
+    notes += [f"Took the numbers in row {start + 1} as the columns' names."] * numeric
     notes += [
         f"Left out column {at + 1}, which has no name." for at, x in enumerate(names) if not x
     ]
@@ -169,15 +177,25 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
     return Table(numbers.matrix(), chosen, names[target], labels, lines, notes)
 
 
+def _cells(line: str) -> list[str]:
+    """A rough split of a line whose separator is not yet known."""
+    return [folded(part) for part in re.split("[,;\t]", line.replace('"', ""))]
+
+
 def _header_line(path: Path, top: list[str], label: str) -> int:
-    """The first line that has `label` among several names."""
-    wanted = [folded(part) for part in re.split("[,;\t]", label)]
+    """The last line before the numbers that has `label` among several names; else the first."""
+    wanted = _cells(label)
+    found: list[int] = []
     for index, line in enumerate(top):
-        parts = [folded(part) for part in re.split("[,;\t]", line.replace('"', ""))]
-        found = any(parts[at : at + len(wanted)] == wanted for at in range(len(parts)))
-        if found and sum(map(bool, parts)) > len(wanted):
-            return index
-    if "\0" in "".join(top):
+        parts = _cells(line.removeprefix("# "))
+        if found and any(math.isfinite(number(part)) for part in parts):
+            break
+        named = any(parts[at : at + len(wanted)] == wanted for at in range(len(parts)))
+        if named and sum(map(bool, parts)) > len(wanted):
+            found.append(index)
+    if found:
+        return found[-1]
+    if "\0" in "".join(top) or ("\\x" in "".join(top) and not label.isascii()):
         raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
     likely = next((line for line in top if re.search(r"\w.*[,;\t].*\w", line[:1000])), None)
     if likely is None:
@@ -187,6 +205,8 @@ def _header_line(path: Path, top: list[str], label: str) -> int:
 
 def _rows(lines: Iterator[str], separator: str, before: int) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the number of its first line."""
+    after_quote = re.compile(f'" +(?={separator}|$)')
+    lines = (after_quote.sub('"', line) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = before + 1
     try:

@@ -69,6 +69,17 @@ class Population:
         share = cavity.critical_share(self._signed(self.white)) if self.rank else None
         return None if share is None else share * len(self.X)
 
+    @cached_property
+    def contradictions(self) -> tuple[int, int]:
+        """How many single rows, and pairs of rows, no hyperplane can classify."""
+        rows = self._signed(self.X / binary_scale(np.abs(self.X).max(axis=0)))
+        rows *= np.random.default_rng(0).uniform(1, 2, rows.shape[1])
+        keys = rows.sum(axis=1)  # opposite rows get opposite keys
+        which = np.unique(np.abs(keys), return_inverse=True)[1]
+        return int(np.sum(keys == 0)), int(
+            np.bincount(which, keys > 0) @ np.bincount(which, keys < 0)
+        )
+
     def predict(self, n: int) -> cavity.Prediction | None:
         """By the cavity method, for subsamples of size `n`; None if not converged."""
         return cavity.predict(self._signed(self.principal), n, self.fit_intercept)

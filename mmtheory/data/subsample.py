@@ -1,6 +1,7 @@
 """Exact fits to random subsamples of a table."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import gammaln, softmax
@@ -18,8 +19,10 @@ _TEST_ERROR_SE = 0.003
 _SHARE_SE = 0.025
 
 
-def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[Estimate]:
-    """The share of subsamples of size `n` that is separable, and their margin and test error."""
+def fit_to_subsample(
+    table: Population, n: int
+) -> Callable[[np.random.Generator], dict[str, float]]:
+    """A trial that fits `n` random rows, and gives their separability, margin and test error."""
     X = table.X
     positive, negative = np.flatnonzero(table.signs > 0), np.flatnonzero(table.signs < 0)
     # With an intercept one class alone has no margin, so the hypergeometric law loses its ends.
@@ -40,6 +43,12 @@ def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[E
             error = float(np.mean((scores < -1e-4) + (np.abs(scores) <= 1e-4) / 2))  # a tie is half
         return {"separable": float(fit.separable), "margin": fit.margin, "test_error": error}
 
+    return trial
+
+
+def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[Estimate]:
+    """The share of subsamples of size `n` that is separable, and their margin and test error."""
+
     def shortfall(draws: dict[str, Floats]) -> float:
         share, margin, error = (Estimate.of_mean(column) for column in draws.values())
         ratios = 0, margin.relative_se / _MARGIN_SE, error.se / _TEST_ERROR_SE
@@ -47,7 +56,7 @@ def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[E
         slack = min(math.sqrt(2 * share.value), 1)
         return max(share.se / _SHARE_SE, slack * float(np.nanmax(ratios)))
 
-    draws = draw_until_precise(trial, shortfall, rng)
+    draws = draw_until_precise(fit_to_subsample(table, n), shortfall, rng)
     return [Estimate.of_mean(column) for column in draws.values()]
 
 

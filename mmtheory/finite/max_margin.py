@@ -1,9 +1,10 @@
 """The hard-margin linear classifier of one data matrix, with a certificate."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mmtheory.finite.hull import ROUGH, Hull
 from mmtheory.finite.sample import binary_scale, labelled_sample
@@ -53,6 +54,11 @@ class MaxMarginFit:
     def __post_init__(self) -> None:
         for array in (self.coef, self.dual, self.support):
             array.flags.writeable = False
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return the fields that are single numbers, as one row for ``pandas.DataFrame``."""
+        names = ("separable", "margin", "margin_upper", "intercept")
+        return {name: np.array([getattr(self, name)]) for name in names}
 
 
 def fit_max_margin(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> MaxMarginFit:

@@ -6,10 +6,10 @@ estimates in logistic regression models".
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mmtheory.finite.hull import ROUGH, TIE, Hull
 from mmtheory.finite.null_space import NullSpace, null_space
@@ -82,11 +82,23 @@ class Separation:
     separating: list[int]
     perfect_rows: Indices
     _cone: _Cone = field(repr=False)
+    _width: int = field(repr=False)
 
     @cached_property
     def infinite(self) -> dict[int, int]:
         """The sign of each infinite estimate, by column."""
         return self._cone.signs()
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return a row for each column, for ``pandas.DataFrame``; a finite estimate has NaN."""
+        columns = np.arange(self._width)
+        return {
+            "column": columns,
+            "kind": np.full(self._width, self.kind),
+            "infinite": np.array([self.infinite.get(j, np.nan) for j in range(self._width)]),
+            "aliased": np.isin(columns, self.aliased),
+            "separating": np.isin(columns, self.separating),
+        }
 
 
 def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separation:
@@ -147,6 +159,7 @@ def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separa
         _separating_columns(X, signs, fit_intercept),
         perfect,
         _Cone(hull, coefficients, diverging),
+        rows.shape[1],
     )
 
 

@@ -15,7 +15,8 @@ def labelled_sample(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         features = real_array("X", X)
     except (TypeError, ValueError):
         for name, column in X.items() if hasattr(X, "iloc") and hasattr(X, "items") else ():
-            real_array(f"column {name!r} of X", column.tolist())  # a data frame can name the fault
+            cells = column.astype(object).mask(column.isna(), np.nan).tolist()
+            real_array(f"column {name!r} of X", cells)  # a data frame can name the fault
         raise
     if features.ndim != 2 or not features.size:
         raise ValueError(
@@ -29,14 +30,14 @@ def labelled_sample(X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
             f"got shape {labels.shape}"
         )
     try:
+        missing = np.flatnonzero(y.isna() if hasattr(y, "isna") else labels != labels)
+        if missing.size:
+            raise ValueError(f"y has a missing label at index {missing[0]}")
         classes, codes = np.unique(labels.ravel(), return_inverse=True)
     except TypeError:
         raise TypeError(
             f"y has a missing label, or labels of mixed types: {reprlib.repr(labels.tolist())}"
         ) from None
-    missing = np.flatnonzero(labels != labels)
-    if missing.size:
-        raise ValueError(f"y has a missing label (NaN) at index {missing[0]}")
     if classes.size != 2:
         raise ValueError(
             f"y must hold exactly two classes, got {classes.size}: {reprlib.repr(classes.tolist())}"

@@ -63,7 +63,14 @@ class Geometry:
             alpha < _LITTLE_RIDGE * effective_ridge,
             n - rank < _LITTLE_RIDGE * n,
         )
-        return exposed & little, (
+        far_off = exposed & little
+        if self.on_hypercube and self.d < 1000:
+            # A fit that all but tabulates the cube is ruled by the points not yet drawn.
+            points = 2.0**self.d / self.pooling
+            with np.errstate(invalid="ignore"):
+                fitted = np.fmin(np.minimum(size, rank), n * (1 - alpha / effective_ridge))
+            far_off |= (fitted > 0.6 * points) & (n < 8 * points)
+        return far_off, (
             f"with so little ridge the theory is far off when {cause}. Use a larger alpha, or "
             "simulate_kernel (--trials on the command line)"
         )

@@ -218,8 +218,14 @@ class Spectrum:
                 f"risk={risk[unknown][0]:g} is below the energy of the degrees that this spectrum "
                 f"leaves out, {self.tail_energy:.3g}"
             )
+        if isinstance(law := self.geometry, PowerLaw) and law.size is None:
+            # The ridgeless risk falls to this limit; below it, only the cut-off tail crosses.
+            n[(alpha == 0) & (risk <= noise * (law.capacity - 1)) & (n > 1e6)] = np.nan
         found = (n > 0) & (n < np.inf)
-        self._solve(n[found], alpha[found], noise[found])  # refuses where the theory fails
+        try:
+            self._solve(n[found], alpha[found], noise[found])
+        except ValueError as error:
+            raise ValueError(f"the risk is not reached where the theory holds; {error}") from None
         return n.reshape(shape)[()]
 
     def staircase(self, n: ArrayLike) -> Floats:

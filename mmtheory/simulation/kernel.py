@@ -17,6 +17,7 @@ from mmtheory.simulation.results import Trials
 from mmtheory.simulation.trials import Seed, require_memory, run_trials
 
 TEST_POINTS = 1000
+_EPS = math.ulp(1)
 _MAX_SIZE = 10**9  # memory is the limit long before
 _MODES_PER_SAMPLE = 20  # drawn from an infinite power law; the rest act as a ridge
 
@@ -105,14 +106,33 @@ def simulate_kernel(
         data, rows = KernelData(geometry), n + TEST_POINTS
         memory = 40 * (rows + (width or 0) + data.shifts) * (rows + geometry.d)
         trial = partial(_geometric_trial, data)
+        modes, rounding = spectrum, n * _EPS  # of a Gram matrix
     else:
         modes = _drawable(spectrum, n)
         memory = 40 * (n + (width or 0)) * (n + int(modes.multiplicity.sum()))
         trial = partial(_gaussian_trial, modes)
+        rounding = ((n + modes.multiplicity.sum()) * _EPS) ** 2  # of its square root
+    require_memory(memory)
+    _require_resolvable(modes, min(n, width or n), alpha / n, rounding)
     columns = run_trials(
         partial(trial, n, width, alpha, noise), trials, rng=rng, n_jobs=n_jobs, memory=memory
     )
     return KernelTrials(n, width, alpha, noise, **columns, spectrum=spectrum)
+
+
+def _require_resolvable(spectrum: Spectrum, size: int, ridge: float, rounding: float) -> None:
+    """Refuse a fit whose last eigenvalue, with the ridge, is lost in the rounding of its first."""
+    order = np.argsort(-spectrum.eigenvalues)[: np.count_nonzero(spectrum.eigenvalues)]
+    eigenvalues, counts = spectrum.eigenvalues[order], spectrum.multiplicity[order]
+    if not order.size:
+        return
+    last = min(int(np.searchsorted(np.cumsum(counts), size)), order.size - 1)
+    rest = eigenvalues[last + 1 :] @ counts[last + 1 :] + spectrum.tail_trace
+    if eigenvalues[last] + rest / size + ridge < 100 * rounding * eigenvalues[0]:
+        raise ValueError(
+            f"a fit of {size} eigenfunctions spans eigenvalues from {eigenvalues[0]:.3g} to "
+            f"{eigenvalues[last]:.3g}, more than double precision resolves; use a larger alpha"
+        )
 
 
 def _outcome(bias: float, variance: float, residuals: Floats) -> dict[str, float]:

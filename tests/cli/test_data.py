@@ -86,3 +86,9 @@ def test_bad_input_gets_one_sentence(small, options, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_two_rows_have_findings_but_no_curve(tmp_path):
+    (path := tmp_path / "two.csv").write_text("x,y\n0,a\n4,b\n")
+    (record,) = json.loads(run(path, "--format", "json").stdout)
+    assert (record["n"], record["table_margin"]) == (None, 2)

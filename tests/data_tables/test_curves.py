@@ -139,3 +139,15 @@ def test_one_wild_value_does_not_hide_a_column():
     wild = mm.critical_size(X, y, rng=0)
     assert wild.reason == "a column has extreme outliers"
     assert_allclose(wild.n, clean, rtol=0.08)
+
+
+@pytest.mark.parametrize(("jitter", "reason"), [(0, "other label"), (1e-4, "disagree")])
+def test_rows_that_repeat_with_the_other_label(jitter, reason):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 60))
+    y = 2 * X[:, 0] + rng.normal(size=1000) > 0
+    X[:60], y[:60] = X[60:120] + jitter * rng.normal(size=(60, 60)), ~y[60:120]
+    assert reason in mm.learning_curve(X, y, 110, rng=0).reason
+    if not jitter:
+        size = mm.critical_size(X, y, rng=0)
+        assert_allclose(size.n, 1000 * np.sqrt(np.log(2) / 60), rtol=0.08)  # the birthday problem

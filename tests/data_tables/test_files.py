@@ -33,6 +33,11 @@ SAME = {
     "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n,,\n"),
     "title": "Cured or not, by dose\n\n" + SEMICOLONS,
     "title that is the label": "Cured,,\n" + CLEAN,
+    "title that lists the label": "Trial 7, cured\n" + SEMICOLONS,
+    "title that lists the columns": "# columns: dose, age, cured\n" + CLEAN,
+    "a semicolon in a name": CLEAN.replace("dose", "dose (mg;kg)"),
+    "spaces after quotes": CLEAN.replace("dose,", '"dose" , ').replace("no", '"no" '),
+    "numpy's header": "# cured,dose,age\nno,0.5,31\nyes,-1.25,47\nyes,2,28\n",
     "letter case": CLEAN.replace("cured", "CURED").replace("yes", " Yes", 1),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
@@ -166,3 +171,19 @@ def test_array_in_numpy_format(tmp_path):
     np.save(path, np.array([{}], dtype=object))
     with pytest.raises(ValueError, match="plain NumPy arrays"):
         read_array(path)
+
+
+def test_a_frame_of_dummies_with_unnamed_columns(write):
+    table = read_table(write("0,1,2\n0,True,5\n1,FALSE,6\n"), "0")
+    assert (table.X.tolist(), table.labels) == ([[1, 5], [0, 6]], ["0", "1"])
+    assert table.notes == ["Took the numbers in row 1 as the columns' names."]
+
+
+def test_a_first_row_with_a_missing_number_is_no_header(write):
+    with pytest.raises(ValueError, match=r"row 1, .* 'nan'"):
+        read_array(write("nan,1\n1,1\n"))
+
+
+def test_a_label_that_another_encoding_hides(write):
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_table(write("a;Größe\n1;2\n".encode("cp1252")), "Größe")

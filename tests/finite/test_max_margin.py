@@ -149,3 +149,17 @@ def test_frames_and_text_labels():
 def test_bad_input(X, y, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mm.fit_max_margin(X, y)
+
+
+def test_missing_values_of_pandas_are_located():
+    column = pd.Series([1, 2, pd.NA], dtype="Int64")
+    with pytest.raises(ValueError, match=r"column 'age' of X .* at index 2"):
+        mm.fit_max_margin(pd.DataFrame({"age": column, "dose": [0.5, 1, 2]}), [0, 1, 1])
+    with pytest.raises(ValueError, match="missing label at index 2"):
+        mm.fit_max_margin([[0], [1], [2]], column)
+
+
+def test_exact_results_make_frames():
+    X, y = [[0, 1], [0, 2], [0, 3], [1, 2]], [1, 0, 1, 1]
+    assert pd.DataFrame(mm.fit_max_margin(X, y).to_dict())["separable"].tolist() == [False]
+    assert_allclose(pd.DataFrame(mm.separation(X, y).to_dict())["infinite"], [1, np.nan, np.nan])

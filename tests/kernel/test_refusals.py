@@ -21,6 +21,7 @@ def without_geometry(spectrum):
         (kernel.cyclic, ("exponential", 3), 20, "the dimension is below 8"),
         (kernel.hypercube, ("exponential", 8), 200, "points repeat"),
         (kernel.hypercube, ("exponential", 8), 270, "points repeat"),
+        (kernel.hypercube, ("exponential", 4), 45, "the dimension is below 8"),
         (kernel.convolutional, ("exponential", 10, 10, 10), 95, "points repeat"),
         (kernel.convolutional, ("exponential", 9, 5, 1), 146, "points repeat"),
         (kernel.spiked, ("exponential", 100, 3, 1e9), 40, "effective dimension is below 8"),
@@ -84,7 +85,20 @@ def test_a_function_and_its_series_agree_wherever_both_answer():
     assert_allclose(function.krr(n, 0, 1).risk, series.krr(n, 0, 1).risk, rtol=1e-6)
 
 
+def test_a_small_ridge_does_not_mend_a_cube_with_points_unseen():
+    with pytest.raises(ValueError, match="points repeat"):
+        kernel.hypercube("exponential", 8, CUBIC).krr(500, 0.01)
+
+
+def test_a_simulation_that_rounding_would_spoil_is_refused():
+    steep = kernel.power_law(12, 0.5)
+    with pytest.raises(ValueError, match="more than double precision resolves"):
+        mm.simulate_kernel(steep, 100)
+    assert mm.simulate_kernel(steep, 30, noise_variance=1, trials=3, rng=0).train_error.max() < 1e-6
+
+
 def test_samples_for_tells_never_from_unknown():
+    assert np.isnan(kernel.power_law(2, 0.5).samples_for([0.005, 0.02], 0, 0.01)).tolist() == [1, 0]
     assert np.isnan(kernel.sphere("relu", 24, CUBIC).samples_for(0.4))
     with pytest.raises(ValueError, match="degrees that this spectrum leaves out"):
         kernel.sphere("exponential", 10**6, "relu").samples_for(1e-6)

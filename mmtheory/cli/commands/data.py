@@ -136,6 +136,8 @@ def _print_records(columns: dict[str, Any], facts: dict[str, Any], output_format
     """Print a record for each size, each with the facts about the whole table."""
     import numpy as np
 
+    if not len(columns["n"]):  # a table too small to subsample still has its facts
+        columns = dict.fromkeys(columns, np.full(1, np.nan))
     count = len(columns["n"])
     if output_format == "csv":
         # As JSON, the user's names start with a bracket, so no spreadsheet takes them for formulas.

@@ -122,6 +122,8 @@ def command(
     ]
     rows = [run.theory().to_dict() for run in runs]  # NaN where the theory has no prediction
     columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+    if np.isnan(columns["risk"]).any():
+        click.echo("The theory is NaN where it is refused; without --trials it says why.", err=True)
     if plot_file:
         theory = mm.kernel.RidgeRisk.from_columns(table.shape[:-1], **{"width": None, **columns})
         with figure_file(plot_file) as ax:

@@ -40,6 +40,6 @@ def command(
     width = model.width_for(**question)
     columns = {name: np.full(width.shape, values) for name, values in question.items()}
     result = Width(**columns, p_over_d=width, p_over_n=width / columns["n_over_d"])
-    show(result, output_format, plot_file, "p_over_d")
+    show(result, output_format, plot_file, "p_over_d" if plot_file else None)
     if unmet := np.isnan(width).sum():
         click.echo(f"No width meets the target in {unmet} of {width.size} rows.", err=True)
