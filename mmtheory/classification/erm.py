@@ -136,7 +136,7 @@ def _erm_guess(problem: Problem, loss: Loss, ridge: Floats) -> Floats:
         return value, slope / (1 + stiff) + 1 - slope
 
     start = np.log(np.where(ridged, ridge + problem.spectrum.mean * gamma, gamma))
-    last = increasing_root(excess, start, lower=-700, upper=700, tolerance=1e-3)[0]
+    last = increasing_root(excess, start, lower=-500, upper=250, tolerance=1e-3)[0]
     _, _, _, step, sums = _decode(problem, ridge, np.array([last] * 4))
     taken = loss.curvature * step / (1 + loss.curvature * step)
     balance = 1 - labels.imbalance**2

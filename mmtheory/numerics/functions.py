@@ -12,6 +12,8 @@ from mmtheory.numerics.special import extend, is_extended
 
 def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
     """Apply `func`, written for arrays or for single numbers, and demand finite real values."""
+    if not x.size:
+        return x
     if is_extended(x):
         return _evaluate_extended(func, x, name)
     flat = x.ravel().repeat(2 if x.size == 1 else 1)  # some NumPy versions cast [x] to a scalar

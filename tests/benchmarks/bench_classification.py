@@ -55,6 +55,10 @@ def rows():
     ):
         alone = partial(model.max_margin, p_over_d=4, n_over_d=2)
         yield Row(f"{name}: a lone point", ndtr_units(alone, repeats=100), UNIT, "100,000")
+        near = partial(model.max_margin, p_over_d=0.8, n_over_d=2)
+        yield Row(
+            "... a lone point near the threshold", ndtr_units(near, repeats=100), UNIT, "100,000"
+        )
         yield Row(
             "... 200 x 200 logarithmic grid", per_separable_point(grid(model, 200)), UNIT, "300"
         )
@@ -83,12 +87,13 @@ def rows():
     unbalanced = mm.IndependentFeatures(mm.Logistic(2, 1), fit_intercept=True)
     for loss in LOSSES:
         target = "100,000" if loss == "logistic" else "10,000"
-        for name, model, size in (
-            ("100 points", plain, 100),
-            ("1,000 points", plain, 1000),
-            ("100 points with an intercept", unbalanced, 100),
+        for name, model, size, ridge in (
+            ("100 points", plain, 100, 0.01),
+            ("1,000 points", plain, 1000, 0.01),
+            ("100 points at ridge 1e-6", plain, 100, 1e-6),
+            ("100 points with an intercept", unbalanced, 100, 0.01),
         ):
-            job = partial(model.erm, loss=loss, ridge=0.01, p_over_n=np.geomspace(0.05, 10, size))
+            job = partial(model.erm, loss=loss, ridge=ridge, p_over_n=np.geomspace(0.05, 10, size))
             yield Row(f"{loss} loss, {name}", ndtr_units(job, size), UNIT, target)
 
     fifty = partial(tanh.max_margin, p_over_d=4, n_over_d=2, digits=50)

@@ -45,7 +45,7 @@ def test_fifty_digits_agree_with_seventy_and_leave_the_precision_alone():
 def test_doubles_agree_with_more_digits(call):
     exact = call(digits=25).to_dict()
     for name, column in call().to_dict().items():
-        assert_allclose(column, exact[name].astype(float), rtol=1e-12, atol=1e-15)
+        assert_allclose(column, list(map(float, exact[name])), rtol=1e-12, atol=1e-15)
 
 
 def test_closer_to_the_threshold_than_doubles_can_tell():

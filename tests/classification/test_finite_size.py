@@ -35,7 +35,9 @@ def simulated(link, intercept, n, largest, trials):
 
     def separable(rows):  # 0 is not in their convex hull
         stacked = np.vstack([rows.T, np.ones(n)])
-        return nnls(stacked, np.eye(len(stacked))[-1], maxiter=50 * n)[1] > 1e-9
+        target = np.eye(len(stacked))[-1]
+        weights = nnls(stacked, target, maxiter=50 * n)[0]
+        return np.linalg.norm(stacked @ weights - target) > 1e-9
 
     least = []
     for _ in range(trials):

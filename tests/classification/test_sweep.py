@@ -177,3 +177,14 @@ def test_a_hinge_whose_first_guess_leaves_the_intercept_free():
         for intercept in (True, False)
     )
     assert_allclose(free.norm, fixed.norm, rtol=1e-10)  # the link treats the labels alike
+
+
+def test_a_first_guess_that_overshoots_far_does_not_overflow():
+    test_erm("logistic", 89)
+
+
+def test_the_best_ridge_for_eigenvalues_over_130_orders_of_magnitude():
+    model = mm.IndependentFeatures(mm.Logistic(4), np.exp(-np.arange(300)), np.eye(1, 300)[0])
+    best = model.optimal_ridge(loss="square", p_over_n=1)
+    beside = model.erm(loss="square", ridge=best.ridge * np.array([0.9, 1.1]), p_over_n=1)
+    assert np.all(beside.test_error > best.test_error)
