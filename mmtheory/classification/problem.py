@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmtheory.classification.spectra import Spectrum
-from mmtheory.classification.threshold import Boundary, boundary, guessed_boundary
+from mmtheory.classification.threshold import Boundary, boundary, rough_boundary
 from mmtheory.laws.labels import Labels
 from mmtheory.numerics.arrays import Bools, Floats, Indices
 from mmtheory.numerics.parallel import fair_chunks, run_all
@@ -36,16 +36,14 @@ class Problem:
         `cost` is the work that will be done on one point, relative to a maximum margin.
         """
         if gamma.size == 1:
-            edge = guessed_boundary(labels, spectrum)
-            if gamma[0] * edge.rank[0] > 0.6:  # no gamma* exceeds 1/2
-                return cls(labels, spectrum, gamma, edge)
-            problem = cls(labels, spectrum, gamma, boundary(labels, spectrum, 1, edge, rough=True))
-            doubtful = problem.distance < 0.05  # gamma* is a minimum, so a rough one is too high
-        else:
-            quick = labels.for_batch(cost * gamma.size)
-            problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size))
-            doubtful = (np.abs(problem.distance) < _NEAR) & (quick is not labels)
-        problem.refine_boundary(np.flatnonzero(doubtful))
+            problem = cls(labels, spectrum, gamma, rough_boundary(labels, spectrum, gamma[0]))
+            if problem.distance[0] > 0.05:
+                return problem
+            return cls(labels, spectrum, gamma, boundary(labels, spectrum, 1))
+        quick = labels.for_batch(cost * gamma.size)
+        problem = cls(labels, spectrum, gamma, boundary(quick, spectrum, gamma.size))
+        if quick is not labels:
+            problem.refine_boundary(np.flatnonzero(np.abs(problem.distance) < _NEAR))
         return problem
 
     def refine_boundary(self, rows: Indices) -> None:

@@ -13,7 +13,6 @@ from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.special import epsilon, exp, log
 
 _NOISE_ULPS = 1e6  # gamma* is stationary in (beta, v), so it keeps its digits when they lose some
-_ROUGH_SLACK = 5e10  # a last step of 1%
 
 
 class Boundary(NamedTuple):
@@ -42,9 +41,9 @@ class Boundary(NamedTuple):
 
 
 def boundary(
-    labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None, rough: bool = False
+    labels: Labels, spectrum: Spectrum, size: int, near: Boundary | None = None
 ) -> Boundary:
-    """The threshold at each of `size` points; `rough` is to 0.3%, and `near` a rougher answer."""
+    """The threshold at each of `size` points; `near` is a rougher answer."""
     spectrum, count, which = spectrum.distinct() if near is None else (spectrum, size, slice(None))
     sums = spectrum.sums(zero := labels.resolution.numbers(np.zeros(count)))
     columns = np.array([zero, sums.d1, sums.penalty, sums.t1, zero, zero + np.inf])
@@ -60,17 +59,19 @@ def boundary(
             start = np.array(
                 [near.beta[rows], near.v[rows] * (1 + near.penalty[rows]) / (1 + penalty)]
             )
-        columns[0, rows], columns[4, rows], columns[5, rows] = _minimise(
-            labels, penalty, start, rough
-        )
+        columns[0, rows], columns[4, rows], columns[5, rows] = _minimise(labels, penalty, start)
     columns = columns[:, which]
     return Boundary(*(columns if columns.shape[1] == size else columns.repeat(size, axis=1)))
 
 
-def guessed_boundary(labels: Labels, spectrum: Spectrum) -> Boundary:
-    """A guess at a lone point's threshold, with no quadrature. Its spectral sums are exact."""
+def rough_boundary(labels: Labels, spectrum: Spectrum, p_over_n: float) -> Boundary:
+    """A lone point's threshold without a solve. If it is below `p_over_n`, so is the true one."""
     sums = spectrum[0].sums(np.zeros(1)[0])
     gamma, (beta, v) = _threshold_guess(labels, sums.penalty), _first_guess(labels, sums.penalty)
+    if p_over_n * sums.d1 < 0.6:  # no gamma* exceeds 1/2
+        # gamma* is the minimum of this over (beta, v).
+        m2 = eq.margin_moments(labels, beta, v, 0 * v).m2[eq.VALUE]
+        gamma = m2 / (1 - v * v * sums.penalty)
     return Boundary(*np.array([gamma, sums.d1, sums.penalty, sums.t1, beta, v])[:, None])
 
 
@@ -111,7 +112,7 @@ def _linearize(labels: Labels, beta: Floats, v: Floats, penalty: Floats) -> newt
     )
 
 
-def _minimise(labels: Labels, penalty: Floats, start: Floats, rough: bool = False) -> Floats:
+def _minimise(labels: Labels, penalty: Floats, start: Floats) -> Floats:
     """Rows gamma*, beta and v."""
 
     def system(x: Floats, rows: Indices) -> newton.Linearization:
@@ -119,14 +120,8 @@ def _minimise(labels: Labels, penalty: Floats, start: Floats, rough: bool = Fals
         return state._replace(equations=state.equations[:, : eq.THIRD])
 
     noise = np.full(penalty.size, _NOISE_ULPS)
-    root = newton.solve(
-        system,
-        labels.resolution.numbers(start),
-        noise,
-        labels.first_unknown,
-        slack=_ROUGH_SLACK if rough else 1,
-        takes_scalars=True,
-    )
+    start = labels.resolution.numbers(start)
+    root = newton.solve(system, start, noise, labels.first_unknown, takes_scalars=True)
     return np.where(root.converged, [root.extras[0], *root.x], np.nan)
 
 

@@ -49,7 +49,6 @@ class _Batch:
     noise: Floats
     first: int
     logarithms: Container[int]
-    slack: float
     evaluations: int = 0
 
     def linearize(self, x: Floats, rows: Indices) -> Linearization:
@@ -63,7 +62,6 @@ def solve(
     noise: Floats,
     first: int = 0,
     logarithms: Container[int] = (),
-    slack: float = 1,
     takes_scalars: bool = False,
 ) -> Root:
     """Solve a batch of systems; each point stops alone, at an iterate whose residual was checked.
@@ -81,16 +79,14 @@ def solve(
         Unknowns before this one keep their starting values, and their equations are ignored.
     logarithms : container of int
         The unknowns that are logarithms, and so overflow if a bracket is sought too far.
-    slack : float
-        Multiplies the tolerances, for a root that is wanted only roughly.
     takes_scalars : bool
         Whether `system` also takes one point without its axis, which is several times quicker.
     """
     with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
         if takes_scalars and start.shape[1] == 1 and not is_extended(start):
-            start = _approach(system, start[:, 0], first, slack)[:, None]
+            start = _approach(system, start[:, 0], first)[:, None]
             system = partial(_through_scalars, system)
-        batch = _Batch(system, noise / slack, first, logarithms, slack)
+        batch = _Batch(system, noise, first, logarithms)
         return _solve_leading(batch, start, np.arange(start.shape[1]), len(start))
 
 
@@ -98,7 +94,7 @@ def _through_scalars(system: System, x: Floats, rows: Indices) -> Linearization:
     return Linearization(*(part[..., None] for part in system(x[:, 0], 0)))
 
 
-def _approach(system: System, start: Floats, first: int, slack: float) -> Floats:
+def _approach(system: System, start: Floats, first: int) -> Floats:
     """Improve a lone start by plain Newton steps, which spare it the book-keeping of a batch."""
     x, last_size = start.copy(), np.inf
     for _ in range(_MAX_STEPS):
@@ -111,7 +107,7 @@ def _approach(system: System, start: Floats, first: int, slack: float) -> Floats
         if not (size < last_size and math.hypot(*(step / stride[first:]).tolist()) < 1.5):
             break
         x[first:] -= step
-        if size**2 < slack * _STEP_ULPS * math.ulp(1):  # convergence is quadratic
+        if size**2 < _STEP_ULPS * math.ulp(1):  # convergence is quadratic
             break
         last_size = size
     return x
@@ -129,7 +125,7 @@ def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> R
 
 
 def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
-    ulp, free = batch.slack * epsilon(start), slice(batch.first, count)
+    ulp, free = epsilon(start), slice(batch.first, count)
     x, active = start.copy(), np.arange(rows.size)
     last_size, last_strides, trust = np.full(rows.size, np.inf), np.zeros(1), np.ones(rows.size)
     leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
