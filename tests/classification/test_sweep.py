@@ -78,7 +78,7 @@ def test_fixed_point(seed):
     assert np.all(np.diff(result.infeasibility[:, separable], axis=0) > 0)
 
 
-@pytest.mark.parametrize("seed", range(5 * SIZE))
+@pytest.mark.parametrize("seed", range(9 * SIZE))
 @pytest.mark.parametrize("loss", LOSSES)
 def test_erm(loss, seed):
     rng, model, at, _ = setting((2 + LOSSES.index(loss)) * 10**6 + seed, 15)
