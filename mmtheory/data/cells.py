@@ -28,7 +28,11 @@ def folded(text: str) -> str:
 def number(text: str) -> float:
     """The value of a cell, or NaN."""
     try:
-        return math.nan if "_" in text else float(text.replace(",", "."))
+        return (
+            math.nan
+            if "_" in text
+            else float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        )
     except ValueError:
         return math.nan
 

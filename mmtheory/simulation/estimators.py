@@ -79,10 +79,13 @@ def _logistic(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
 
     ridge = max(ridge, 1e-300)  # every version of scikit-learn takes a finite C
     estimator = LogisticRegression(
-        C=1 / (len(X) * ridge),
         fit_intercept=fit_intercept,
         solver="newton-cholesky",
         tol=min(max(1e-6 * ridge, 1e-14), 1e-9),
+    )
+    penalty = len(X) * ridge  # scikit-learn 1.10 renamed 1/C to alpha
+    estimator.set_params(
+        **{"alpha": penalty} if hasattr(estimator, "alpha") else {"C": 1 / penalty}
     )
     return _solution(estimator.fit(*_two_classes(X, y, fit_intercept)))
 

@@ -38,6 +38,7 @@ SAME = {
     "a semicolon in a name": CLEAN.replace("dose", "dose (mg;kg)"),
     "spaces after quotes": CLEAN.replace("dose,", '"dose" , ').replace("no", '"no" '),
     "numpy's header": "# cured,dose,age\nno,0.5,31\nyes,-1.25,47\nyes,2,28\n",
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "letter case": CLEAN.replace("cured", "CURED").replace("yes", " Yes", 1),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
