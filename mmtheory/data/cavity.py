@@ -106,7 +106,8 @@ def _sweep(
     if failed:
         return None
     z[:] = rows
-    z = blas.dtrmm(1, lapack.dtrtri(factor, lower=True)[0], z, 1, 1, 1, overwrite_b=True)
+    inverse_factor = lapack.dtrtri(factor, lower=True)[0]
+    z = blas.dtrmm(1, inverse_factor, z, side=1, lower=1, trans_a=1, overwrite_b=True)
     reach = np.einsum("ij,ij->i", z, z)
     leverage = stiffness * reach
 
@@ -122,7 +123,7 @@ def _sweep(
     triangle = scratch.T @ scratch
     triangle[np.diag_indices_from(triangle)] /= 2
     scratch[:] = z
-    scratch = blas.dtrmm(2, triangle, scratch, 1, 1, overwrite_b=True)
+    scratch = blas.dtrmm(2, triangle, scratch, side=1, lower=1, overwrite_b=True)
     # Each row's own part is taken out of what the rows together do to its score.
     variance = np.einsum("ij,ij->i", scratch, z) - reach**2 * noise
     update = np.stack(

@@ -103,7 +103,7 @@ class Spectrum:
                 self.multiplicity.sum(),
                 self.energy.sum(),
             ]
-        real_array("the sums of the eigenvalues, multiplicity and energy", sums)
+        real_array("the sums of the eigenvalues, multiplicity and energy", np.array(sums))
 
     def krr(self, n: ArrayLike, alpha: ArrayLike = 0, noise_variance: ArrayLike = 0) -> RidgeRisk:
         """The errors of kernel ridge regression, at finite n and dimension.

@@ -138,7 +138,7 @@ def gauss_rules(
         following = nodes * current - coupling * previous
         jacobi[k, k] = following @ current
         following -= jacobi[k, k] * current
-        jacobi[k + 1, k] = coupling = np.sqrt(following @ following)
+        jacobi[k + 1, k] = coupling = float(np.linalg.norm(following))
         previous, current = current, following / coupling
     spectra = (np.linalg.eigh(jacobi[:size, :size]) for size in sizes)
     return [(roots, mass * vectors[0] ** 2) for roots, vectors in spectra]
