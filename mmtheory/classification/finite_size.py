@@ -22,7 +22,7 @@ from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.errors import ConvergenceError
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
-from mmtheory.numerics.special import normal_pdf
+from mmtheory.numerics.special import normal_pdf, positive_part_moments
 
 Moments: TypeAlias = Callable[[Floats], list[Floats]]
 
@@ -78,7 +78,7 @@ class _Cone:
         """Return P(M <= m): by the normal approximation, except where J is far from normal."""
         g, y, mass = self._atoms(*panel_rule(self.edges))
         score, design = self._design(g[None], y[None])
-        e = _normal_moments(-score, 6)
+        e = positive_part_moments(-score, 6)
         gamma, fourth, sixth = (float(mass @ e[k][0]) for k in (2, 4, 6))
         variance = fourth - gamma**2 - 2 * gamma
         third = sixth - 3 * gamma * fourth + 2 * gamma**3 - 6 * variance - 8 * gamma
@@ -139,11 +139,13 @@ class _Cone:
         counts = np.random.default_rng(0).multinomial(n, mass / mass.sum(), _DRAWS)
         counts = counts[~self._split_by_g(g, y, counts > 0)]
         # Draws evenly spaced in a first-order guess at J stand for all the others.
-        order = np.argsort(counts @ _normal_moments(-score, 2)[2], kind="stable")
+        order = np.argsort(counts @ positive_part_moments(-score, 2)[2], kind="stable")
         weights = counts[order[_STRIDE // 2 :: _STRIDE]].astype(float)
         design = np.broadcast_to(design, (len(weights), *design.shape))
         start = np.broadcast_to(-score, weights.shape)
-        e = _normal_moments(_minimise(lambda a: _normal_moments(a, 2), start, design, weights), 4)
+        e = positive_part_moments(
+            _minimise(lambda a: positive_part_moments(a, 2), start, design, weights), 4
+        )
         mean = np.vecdot(weights, e[2]) - _trace(
             design, weights * e[0], weights * (e[2] - e[1] ** 2)
         )
@@ -178,15 +180,6 @@ class _Cone:
 def _plain_moments(a: Floats) -> list[Floats]:
     residual = np.maximum(a, 0)
     return [np.sign(residual), residual, residual * residual]
-
-
-def _normal_moments(a: Floats, order: int) -> list[Floats]:
-    """E (a + Z)_+^k for k from 0 to `order`."""
-    e = [ndtr(a)]
-    e.append(a * e[0] + normal_pdf(a))
-    for k in range(1, order):
-        e.append(a * e[k] + k * e[k - 1])
-    return e
 
 
 def _gram(design: Floats, weights: Floats) -> Floats:

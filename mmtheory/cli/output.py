@@ -35,7 +35,7 @@ def print_columns(columns: Mapping[str, Any], output_format: str) -> None:
 
 def json_value(value: Any) -> Any:
     """Spell a value in strict JSON: null for NaN, and text for infinities and mpmath numbers."""
-    if value is None or isinstance(value, int | str):
+    if value is None or isinstance(value, int | str | list | tuple | dict):
         return value
     if math.isnan(value):
         return None

@@ -14,6 +14,7 @@ from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.special import positive_part_moments
 
 _MAX_SWEEPS = 200
 _TOLERANCE = 1e-3
@@ -51,7 +52,7 @@ def predict(rows: Floats, n: float, fit_intercept: bool) -> Prediction | None:
         return None
     mean, sd, _ = sweep.state
     response = sweep.reach / (1 - sweep.leverage)
-    _, first, second, _, fourth = _partial_moments((1 - mean) / sd, 4)
+    _, first, second, _, fourth = positive_part_moments((1 - mean) / sd, 4)
     force = q * np.sum(sd * first / response)
     added = sd**2 * second / response  # to the squared norm of the classifier, by each row
     variance = np.sum((added - added.mean()) ** 2 + (sd**4 * fourth / response**2 - added**2) / 2)
@@ -111,9 +112,9 @@ def _sweep(
     reach = np.einsum("ij,ij->i", z, z)
     leverage = stiffness * reach
 
-    moments = _partial_moments((bool(share) - mean) / sd, 2)
+    moments = positive_part_moments((bool(share) - mean) / sd, 2)
     q = share or min(leverage.sum() / moments[0].sum(), 0.999)
-    support, first, second = q * moments
+    support, first, second = (q * moment for moment in moments)
     force = (sd * first + leverage * mean) / reach
     noise = (sd / reach) ** 2 * np.maximum(
         second - first**2 - 2 * leverage * support + leverage**2, 0
@@ -152,12 +153,3 @@ def _mixed(sweep: _Sweep, states: Floats, steps: Floats) -> Floats:
     mixed: Floats = plain - np.tensordot(mixture, np.diff(states, axis=0), 1)
     mixed[1:] = np.clip(mixed[1:], plain[1:] / 2, plain[1:] * 2)
     return mixed
-
-
-def _partial_moments(t: Floats, order: int) -> Floats:
-    """E max(t + Z, 0)^j for a standard normal Z, from j = 0 to `order`."""
-    moments = [ndtr(t)]
-    moments.append(t * moments[0] + np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi))
-    for j in range(1, order):
-        moments.append(t * moments[j] + j * moments[j - 1])
-    return np.array(moments)

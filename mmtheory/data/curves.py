@@ -11,9 +11,8 @@ from mmtheory.data import doubts
 from mmtheory.data.draws import METHODS, Estimate, sample_sizes, seeded_sizes
 from mmtheory.data.population import Population
 from mmtheory.data.subsample import measure_critical_size, measure_curve
-from mmtheory.finite.sample import labelled_sample
 from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.checks import flag, one_of
+from mmtheory.numerics.checks import one_of
 from mmtheory.numerics.errors import ConvergenceError
 from mmtheory.numerics.records import Record
 from mmtheory.simulation.trials import Seed, generator
@@ -122,7 +121,11 @@ def critical_size(
     >>> print(f"{found.n:.0f} by {found.method}")
     100 by theory
     """
-    table = Population(*labelled_sample(X, y), flag("fit_intercept", fit_intercept))
+    return critical_size_of(Population.of(X, y, fit_intercept), method, rng)
+
+
+def critical_size_of(table: Population, method: str, rng: Seed) -> CriticalSize:
+    """`critical_size`, for a table whose analysis other questions share."""
     method, rng, reason = one_of("method", method, METHODS), generator(rng), ""
     if table.separable:
         return CriticalSize(math.inf, math.nan, method.replace("auto", "theory"), "")
@@ -176,7 +179,11 @@ def learning_curve(
     >>> print(curve.test_error.round(2), curve.method)
     [0.25 0.09] ['theory' 'theory']
     """
-    table = Population(*labelled_sample(X, y), flag("fit_intercept", fit_intercept))
+    return learning_curve_of(Population.of(X, y, fit_intercept), n, method, rng)
+
+
+def learning_curve_of(table: Population, n: ArrayLike, method: str, rng: Seed) -> LearningCurve:
+    """`learning_curve`, for a table whose analysis other questions share."""
     method = one_of("method", method, METHODS)
     sizes = sample_sizes(n, 1 + table.fit_intercept, len(table.X))
     doubt = (doubts.about_table(table) or doubts.about_curve(table)) if method == "auto" else ""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array
+from mmtheory.simulation.results import mean_and_error
 from mmtheory.simulation.trials import Seed, Trial, generator, run_trials
 
 METHODS = ("auto", "theory", "subsample")
@@ -23,9 +24,7 @@ class Estimate(NamedTuple):
     @classmethod
     def of_mean(cls, draws: Floats) -> "Estimate":
         """The mean of the draws that are not NaN."""
-        draws = draws[~np.isnan(draws)]
-        se = draws.std(ddof=1) / math.sqrt(draws.size) if draws.size > 1 else math.nan
-        return cls(float(draws.mean()) if draws.size else math.nan, float(se))
+        return cls(*mean_and_error(draws))
 
     @property
     def relative_se(self) -> float:

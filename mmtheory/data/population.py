@@ -3,14 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import svd
 
 from mmtheory.data import cavity
 from mmtheory.finite.hull import ROUGH, TIE, Hull
-from mmtheory.finite.sample import binary_scale
+from mmtheory.finite.sample import binary_scale, labelled_sample
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.checks import flag
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,11 @@ class Population:
     X: Floats
     signs: Floats
     fit_intercept: bool
+
+    @classmethod
+    def of(cls, X: ArrayLike, y: ArrayLike, fit_intercept: bool) -> Self:
+        """Check a user's table."""
+        return cls(*labelled_sample(X, y), flag("fit_intercept", fit_intercept))
 
     @cached_property
     def hull(self) -> Hull:

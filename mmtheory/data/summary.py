@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any, Self
 
-from mmtheory.data.curves import CriticalSize, critical_size
-from mmtheory.data.table import Table
+from mmtheory.data.curves import CriticalSize, critical_size_of
+from mmtheory.data.population import Population
 from mmtheory.finite import Separation, fit_max_margin, separation
-from mmtheory.numerics.arrays import Floats
 from mmtheory.simulation.trials import Seed
 
 _MOST_SIGNED = 200  # columns, under complete separation, where each sign takes a whole fit
@@ -25,13 +24,12 @@ class Summary:
     critical: CriticalSize
 
     @classmethod
-    def of(cls, table: Table, y: Floats, fit_intercept: bool, method: str, rng: Seed) -> Self:
-        """Examine `table` with the labels `y`."""
-        found = separation(table.X, y, fit_intercept)
-        complete = found.kind == "complete"
-        margin = fit_max_margin(table.X, y, fit_intercept).margin if complete else 0.0
-        critical = critical_size(table.X, y, fit_intercept, method, rng)
-        return cls([*table.names, "(intercept)"], margin, found, critical)
+    def of(cls, table: Population, names: list[str], method: str, rng: Seed) -> Self:
+        """Examine `table`, whose columns have these `names`."""
+        sample = table.X, table.signs, table.fit_intercept
+        found = separation(*sample)
+        margin = fit_max_margin(*sample).margin if found.kind == "complete" else 0.0
+        return cls([*names, "(intercept)"], margin, found, critical_size_of(table, method, rng))
 
     @property
     def infinite(self) -> dict[str, int] | None:

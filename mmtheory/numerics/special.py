@@ -73,3 +73,12 @@ normal_pdf = _in_both(_normal_pdf, "npdf")
 def softplus(x: Floats) -> Floats:
     """log(1 + exp(x)), without overflow."""
     return np.maximum(x, 0) + log1p(exp(-np.abs(x)))
+
+
+def positive_part_moments(a: Floats, order: int) -> list[Floats]:
+    """E (a + Z)_+^k for a standard normal Z, for k from 0 to `order`."""
+    moments = [normal_cdf(a)]
+    moments.append(a * moments[0] + normal_pdf(a))
+    for k in range(1, order):
+        moments.append(a * moments[k] + k * moments[k - 1])
+    return moments

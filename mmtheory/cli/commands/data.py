@@ -8,7 +8,7 @@ import click
 
 import mmtheory as mm
 from mmtheory.cli.options import Numbers, format_option, plot_option, seed_option
-from mmtheory.cli.output import figure_file, json_value, print_columns
+from mmtheory.cli.output import figure_file, print_columns
 
 if TYPE_CHECKING:
     from mmtheory.numerics.records import Record
@@ -65,7 +65,9 @@ def command(
     FILE is CSV, TSV or .npz, with numbers in every feature column.
     """
     from mmtheory.data import read_table, unit_gram
+    from mmtheory.data.curves import learning_curve_of
     from mmtheory.data.draws import sample_sizes
+    from mmtheory.data.population import Population
     from mmtheory.data.summary import Summary
     from mmtheory.kernel.functions import NAMES
     from mmtheory.numerics.checks import one_of
@@ -95,10 +97,11 @@ def command(
         curve = mm.kernel_learning_curve(gram, y, sizes, alpha or 0, method, seed)
         said += ["", "Kernel ridge regression on n random rows, and its squared error on the rest:"]
     else:
-        summary = Summary.of(table, y, fit_intercept, method, seed)
+        population = Population.of(table.X, y, fit_intercept)
+        summary = Summary.of(population, table.names, method, seed)
         critical = summary.critical.n
         sizes = n or _default_sizes(least, min(critical, rows), rows)
-        curve = mm.learning_curve(table.X, y, sizes, fit_intercept, method, seed)
+        curve = learning_curve_of(population, sizes, method, seed)
         facts |= summary.values()
         said += summary.sentences()
         said += ["", "The max-margin classifier of n random rows, and its error on the rest:"]
@@ -138,18 +141,11 @@ def _print_records(columns: dict[str, Any], facts: dict[str, Any], output_format
 
     if not len(columns["n"]):  # a table too small to subsample still has its facts
         columns = dict.fromkeys(columns, np.full(1, np.nan))
-    count = len(columns["n"])
     if output_format == "csv":
         # As JSON, the user's names start with a bracket, so no spreadsheet takes them for formulas.
-        nested = {key: json.dumps(x) for key, x in facts.items() if not np.isscalar(x)}
-        print_columns(columns | {k: np.full(count, x) for k, x in (facts | nested).items()}, "csv")
-        return
-    facts = {key: json_value(x) if isinstance(x, float) else x for key, x in facts.items()}
-    records = (
-        {name: json_value(column[at].item()) for name, column in columns.items()} | facts
-        for at in range(count)
-    )
-    click.echo("[\n" + ",\n".join(map(json.dumps, records)) + "\n]")
+        facts = {key: x if np.isscalar(x) else json.dumps(x) for key, x in facts.items()}
+    repeated = {key: np.fromiter([x] * len(columns["n"]), object) for key, x in facts.items()}
+    print_columns(columns | repeated, output_format)
 
 
 def _draw(curve: "Record", critical: float, rows: int, path: Path) -> None:
