@@ -16,6 +16,8 @@ __version__ = "0.1.0"
 # Each name loads its subpackage on first use, so that importing, and --help, are immediate.
 _HOMES = {
     "ConvergenceError": "numerics.errors",
+    "InputError": "numerics.errors",
+    "NoTheoryError": "numerics.errors",
     "fit_max_margin": "finite",
     "separation": "finite",
     "Activation": "laws",
@@ -56,6 +58,8 @@ if TYPE_CHECKING:
     from mmtheory.laws import Probit as Probit
     from mmtheory.laws import Sign as Sign
     from mmtheory.numerics.errors import ConvergenceError as ConvergenceError
+    from mmtheory.numerics.errors import InputError as InputError
+    from mmtheory.numerics.errors import NoTheoryError as NoTheoryError
     from mmtheory.simulation import simulate as simulate
     from mmtheory.simulation import simulate_kernel as simulate_kernel
     from mmtheory.simulation import verify as verify

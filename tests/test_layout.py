@@ -65,3 +65,10 @@ def test_heavy_libraries_load_on_first_use(code, absent):
 def test_every_public_name_has_an_example(name):
     public = getattr(mm, name)
     assert hasattr(public, "__all__") or ">>>" in public.__doc__
+
+
+def test_bad_input_is_never_reported_with_a_builtin_type():
+    """A bare ValueError or TypeError is how the command line recognises a bug."""
+    for path in ROOT.rglob("*.py"):
+        calls = (n for n in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(n, ast.Call))
+        assert not {"ValueError", "TypeError"} & {getattr(n.func, "id", "") for n in calls}, path

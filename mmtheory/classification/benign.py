@@ -5,12 +5,13 @@ import numpy as np
 from mmtheory.classification.levels import Levels
 from mmtheory.classification.problem import Columns
 from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.errors import InputValueError
 
 
 def overfitting_rates(levels: Levels, n: Floats, cut: Floats | None) -> Columns:
     """B_n and V_n at each n, at the given cuts or at the best ones."""
     if not levels.rho:
-        raise ValueError("benign_overfitting needs a signal, but theta' covariance theta is 0")
+        raise InputValueError("benign_overfitting needs a signal, but theta' covariance theta is 0")
     order = np.argsort(levels.eigenvalues)
     order = order[levels.eigenvalues[order] > 0]
     # In logarithms, since the squares of a steep spectrum underflow.

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mmtheory.classification.problem import Columns
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import whole_number
-from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.errors import InputValueError, require_converged
 from mmtheory.numerics.quadrature import Resolution
 from mmtheory.numerics.special import extend, is_extended
 
@@ -23,7 +23,9 @@ _GUARD_DIGITS = (8, 14, 30, 50)  # each run has its own quadrature, so agreement
 def check_digits(digits: object, shape: tuple[int, ...]) -> int:
     """Return `digits` if it, and the number of points, are within the limits."""
     if (points := math.prod(shape)) > MAX_EXTENDED_POINTS:
-        raise ValueError(f"digits= takes at most {MAX_EXTENDED_POINTS:,} points, got {points:,}")
+        raise InputValueError(
+            f"digits= takes at most {MAX_EXTENDED_POINTS:,} points, got {points:,}"
+        )
     return whole_number("digits", digits, 1, MAX_DIGITS)
 
 

@@ -19,7 +19,7 @@ from mmtheory.classification.threshold import Boundary, boundary
 from mmtheory.laws.links import Link, checked_link
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import flag, flat_points, real_array, whole_array
-from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.errors import InputValueError, require_converged
 from mmtheory.numerics.quadrature import DOUBLE, Resolution
 
 
@@ -212,7 +212,7 @@ class IndependentFeatures(Model):
         0.0151 0.0024
         """
         if not np.ndim(self.covariance) or self.weights is not None:
-            raise ValueError(
+            raise InputValueError(
                 "benign_overfitting needs all p eigenvalues or the matrix as the covariance, "
                 "without weights"
             )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.checks import MAX_RATIO, real_array
-from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.errors import InputTypeError, require_converged
 from mmtheory.numerics.minimum import local_minimum
 
 # Logarithms of the distance above the threshold, in units of the threshold. Curves turn on a scale
@@ -21,7 +21,7 @@ def only_target(**targets: ArrayLike | None) -> tuple[str, Floats]:
     """The name and checked value of the one target that was given."""
     given = [(name, value) for name, value in targets.items() if value is not None]
     if len(given) != 1:
-        raise TypeError(f"give exactly one of {' and '.join(targets)}")
+        raise InputTypeError(f"give exactly one of {' and '.join(targets)}")
     name, value = given[0]
     return name, real_array(name, value, "probability" if name == "test_error" else "non-negative")
 

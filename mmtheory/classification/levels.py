@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from mmtheory.classification.spectra import Discrete
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.quadrature import Resolution
 from mmtheory.numerics.special import sqrt
 
@@ -48,23 +49,23 @@ def checked(
     """Read-only copies of the three arguments, whose shapes agree."""
     sigma = real_array("covariance", covariance, "moderate")
     if sigma.ndim > 2 or not sigma.size or len(set(sigma.shape)) > 1:
-        raise ValueError(
+        raise InputValueError(
             f"covariance must be a number, a list of eigenvalues or a square matrix, "
             f"got shape {sigma.shape}"
         )
     if sigma.ndim < 2:
         real_array("covariance", sigma, "non-negative")
     elif len(sigma) > MAX_MATRIX:
-        raise ValueError(
+        raise InputValueError(
             f"a covariance matrix has at most {MAX_MATRIX:,} rows, got {len(sigma):,}; "
             "pass its eigenvalues instead"
         )
     elif weights is not None:
-        raise ValueError("weights go with a list of eigenvalues, not with a covariance matrix")
+        raise InputValueError("weights go with a list of eigenvalues, not with a covariance matrix")
     elif np.abs(sigma - sigma.T).max() > _ASYMMETRY * np.abs(sigma).max():
-        raise ValueError("covariance must be symmetric, but it differs from its transpose")
+        raise InputValueError("covariance must be symmetric, but it differs from its transpose")
     if not sigma.any():
-        raise ValueError("covariance must have a positive eigenvalue, but it is zero")
+        raise InputValueError("covariance must have a positive eigenvalue, but it is zero")
     length = len(sigma) if sigma.ndim else None
     vectors: list[Floats | None] = []
     for name, value in (("theta", theta), ("weights", weights)):
@@ -74,7 +75,7 @@ def checked(
             vector = _frozen(np.atleast_1d(domain))
             length = length or vector.size
             if vector.shape != (length or 1,):
-                raise ValueError(
+                raise InputValueError(
                     f"{name} must have one entry for each of the covariance's {length} "
                     f"eigenvalues, got shape {np.shape(value)}"
                 )
@@ -103,7 +104,7 @@ def to_levels(
         return Levels(resolution.numbers(diagonal), shares, teacher)
     eigenvalues, basis = _eigenpairs((covariance + covariance.T) / 2, resolution.extended)
     if eigenvalues[0] < -_ASYMMETRY * abs(eigenvalues[-1]):
-        raise ValueError(
+        raise InputValueError(
             f"covariance must be positive semi-definite, but has the eigenvalue "
             f"{float(eigenvalues[0]):.6g}"
         )
@@ -119,7 +120,7 @@ def _eigenpairs(matrix: Floats, extended: bool) -> tuple[Floats, Floats]:
     if not extended:
         return np.linalg.eigh(matrix)
     if len(matrix) > MAX_EXTENDED_MATRIX:
-        raise ValueError(
+        raise InputValueError(
             f"with digits=, a covariance matrix has at most {MAX_EXTENDED_MATRIX} rows, "
             f"got {len(matrix)}; pass its eigenvalues instead"
         )

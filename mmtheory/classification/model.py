@@ -21,7 +21,7 @@ from mmtheory.laws.links import Link
 from mmtheory.laws.losses import LOSSES
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import flat_points, one_of, real_array
-from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.errors import InputTypeError, InputValueError, require_converged
 from mmtheory.numerics.quadrature import DOUBLE, Resolution
 from mmtheory.numerics.special import sqrt
 
@@ -154,7 +154,7 @@ class Model(ABC):
         one_of("loss", loss, LOSSES)
         shape, points = broadcast(self._ratios(p_over_n, p_over_d, n_over_d) | {"ridge": ridge})
         if np.any((points["ridge"] > 0) & (points["ridge"] < _LEAST_RIDGE)):
-            raise ValueError(f"ridge must be 0 or at least {_LEAST_RIDGE:g}")
+            raise InputValueError(f"ridge must be 0 or at least {_LEAST_RIDGE:g}")
         problem = self._problem(points, LOSSES[loss].cost)
         if not points["ridge"].all():
             _require_invertible(problem.spectrum, "ridge=0")
@@ -236,7 +236,7 @@ class Model(ABC):
     def _ratios(self, *values: ArrayLike | None) -> dict[str, ArrayLike]:
         given = {name: x for name, x in zip(_ALL_RATIOS, values, strict=True) if x is not None}
         if tuple(given) != self._RATIOS:
-            raise TypeError(
+            raise InputTypeError(
                 f"{type(self).__name__} takes {' and '.join(self._RATIOS)}, "
                 f"got {' and '.join(given) or 'no ratio'}"
             )
@@ -310,7 +310,7 @@ class Model(ABC):
 def _require_invertible(spectrum: Spectrum, task: str) -> None:
     least, greatest = spectrum.span
     if least < greatest / _MAX_CONDITION:
-        raise ValueError(
+        raise InputValueError(
             f"{task} needs positive eigenvalues within a factor {_MAX_CONDITION:g} of each other, "
             f"got {least:.3g} and {greatest:.3g}; set the smallest to 0"
         )

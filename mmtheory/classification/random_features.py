@@ -19,7 +19,7 @@ from mmtheory.laws.labels import Labels
 from mmtheory.laws.links import Link, checked_link
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import flag, flat_points, real_array
-from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.errors import InputTypeError, require_converged
 from mmtheory.numerics.quadrature import DOUBLE, Resolution
 from mmtheory.numerics.special import sqrt
 
@@ -102,7 +102,7 @@ class RandomFeatures(Model):
             name: x for name, x in (("n_over_d", n_over_d), ("p_over_d", p_over_d)) if x is not None
         }
         if len(given) != 1:
-            raise TypeError("threshold takes exactly one of n_over_d and p_over_d")
+            raise InputTypeError("threshold takes exactly one of n_over_d and p_over_d")
         shape, points = broadcast(given)
         solve = self._widths_needed if "n_over_d" in given else self._samples_allowed
         (name,) = given

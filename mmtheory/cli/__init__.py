@@ -9,6 +9,7 @@ import click
 
 import mmtheory as mm
 from mmtheory.cli.commands import COMMANDS
+from mmtheory.numerics.errors import ConvergenceError, InputError
 
 
 class _BadInput(click.ClickException):
@@ -25,11 +26,9 @@ class _Program(click.Group):
             raise _BadInput(error.format_message()) from error
         except BrokenPipeError:
             raise  # click exits quietly
-        except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        except (InputError, OSError, ImportError, MemoryError) as error:
             raise _BadInput(str(error)) from error
-        except (click.exceptions.Exit, click.Abort):
-            raise  # without loading NumPy to compare with the next clause
-        except mm.ConvergenceError as error:
+        except ConvergenceError as error:
             raise click.ClickException(str(error)) from error
 
 

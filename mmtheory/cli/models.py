@@ -11,6 +11,7 @@ import click
 import mmtheory as mm
 from mmtheory.cli.options import Numbers, grid
 from mmtheory.cli.output import figure_file, print_columns
+from mmtheory.numerics.errors import InputValueError
 
 if TYPE_CHECKING:
     from mmtheory.numerics.records import Record
@@ -83,17 +84,19 @@ def model_options(command: Command) -> Command:
             for names in (_LINK_PARAMETERS, _SPECTRUM_PARAMETERS)
         )
         if link == "sign" and "strength" in of_link:
-            raise ValueError("the sign link has no --strength; use --flip for noisy labels")
+            raise InputValueError("the sign link has no --strength; use --flip for noisy labels")
         law = getattr(mm, _LINKS[link])(**of_link)
         if activation is None:
             if center:
-                raise ValueError("--center is for random features; give an --activation too")
+                raise InputValueError("--center is for random features; give an --activation too")
             command(
                 model=mm.IndependentFeatures(law, fit_intercept=fit_intercept, **of_spectrum),
                 **options,
             )
         elif of_spectrum:
-            raise ValueError(f"--{min(of_spectrum)} is for independent features; drop --activation")
+            raise InputValueError(
+                f"--{min(of_spectrum)} is for independent features; drop --activation"
+            )
         else:
             command(model=mm.RandomFeatures(law, activation, fit_intercept, center), **options)
 
@@ -122,9 +125,9 @@ def ratio_grid(model: object, **axes: list[float] | None) -> dict[str, Any]:
     """Every combination of the given lists, among which must be the model's ratios."""
     given = {name for name, values in axes.items() if "_over_" in name and values is not None}
     if isinstance(model, mm.RandomFeatures) and given != {"p_over_d", "n_over_d"}:
-        raise ValueError("random features take --p-over-d and --n-over-d, and no other ratio")
+        raise InputValueError("random features take --p-over-d and --n-over-d, and no other ratio")
     if isinstance(model, mm.IndependentFeatures) and given != {"p_over_n"}:
-        raise ValueError(
+        raise InputValueError(
             "independent features take --p-over-n, and no other ratio; "
             "--activation selects random features"
         )
@@ -140,7 +143,7 @@ def show(
 ) -> None:
     """Print a result, and draw it if a file is named."""
     if field and not plot_file:
-        raise ValueError("--field names the column to draw, so it needs --plot")
+        raise InputValueError("--field names the column to draw, so it needs --plot")
     columns = result.to_dict()
     if digits is not None:
         import mpmath

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from mmtheory.numerics.errors import InputValueError
+
 MAX_ROWS = 1_000_000
 _IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
 
@@ -66,7 +68,9 @@ def grid(**axes: list[float] | None) -> dict[str, Any]:
     given = {name: values for name, values in axes.items() if values is not None}
     rows = math.prod(map(len, given.values()))
     if rows > MAX_ROWS:
-        raise ValueError(f"{' and '.join(given)} give {rows:,} rows; the limit is {MAX_ROWS:,}")
+        raise InputValueError(
+            f"{' and '.join(given)} give {rows:,} rows; the limit is {MAX_ROWS:,}"
+        )
     return dict(zip(given, np.meshgrid(*given.values(), indexing="ij", sparse=True), strict=True))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.errors import InputValueError
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 100_000_000
@@ -40,7 +41,7 @@ def number(text: str) -> float:
 def require_small(path: Path, size: int) -> None:
     """Refuse a file of `size` bytes if that is past the limit."""
     if size > MAX_BYTES:
-        raise ValueError(f"{path} holds {size:,} bytes; the limit is {MAX_BYTES:,}")
+        raise InputValueError(f"{path} holds {size:,} bytes; the limit is {MAX_BYTES:,}")
 
 
 class NumberRows:
@@ -60,9 +61,9 @@ class NumberRows:
             values = [_TRUTH.get(folded(cell), x) for cell, x in zip(cells, values, strict=True)]
         if not all(map(math.isfinite, values)):
             column = int(np.argmin(np.isfinite(values)))
-            raise ValueError(self._fault(row, column, cells[column]))
+            raise InputValueError(self._fault(row, column, cells[column]))
         if len(self.values) + len(values) > MAX_CELLS:
-            raise ValueError(f"the table passes the limit of {MAX_CELLS:,} cells at row {row}")
+            raise InputValueError(f"the table passes the limit of {MAX_CELLS:,} cells at row {row}")
         self.values.extend(values)
         text = "".join(cells)
         for mark in ".,":
@@ -74,13 +75,13 @@ class NumberRows:
     def matrix(self) -> Floats:
         """All the rows, unless their decimal mark is in doubt."""
         if len(self.marks) == 2:
-            raise ValueError(
+            raise InputValueError(
                 f"{self.marks[',']} but {self.marks['.']}; "
                 "use one decimal mark, and no thousands separator"
             )
         for mark, cell in self.marks.items():
             if self.unsure and mark != self.usual_mark:
-                raise ValueError(
+                raise InputValueError(
                     f"{cell}, where {mark!r} could mark decimals or thousands; "
                     f"write decimals with {self.usual_mark!r}, and no thousands separator"
                 )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.simulation.results import mean_and_error
 from mmtheory.simulation.trials import Seed, Trial, generator, run_trials
 
@@ -54,7 +55,7 @@ def sample_sizes(n: ArrayLike, least: int, rows: int) -> Floats:
     sizes = np.asarray(np.rint(given))
     outside = (sizes < least) | (sizes >= rows)
     if outside.any():
-        raise ValueError(
+        raise InputValueError(
             f"n must be at least {least} and less than the table's {rows} rows, "
             f"got {given[outside][0]:g}"
         )

@@ -20,6 +20,7 @@ from mmtheory.data.cells import MISSING, NumberRows, folded, number, require_sma
 from mmtheory.data.table import Table
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array
+from mmtheory.numerics.errors import InputValueError
 
 _HEADER_LINES = 100  # in which the header must lie
 
@@ -66,7 +67,7 @@ def read_table(
     read = _read_archive if path.suffix.lower() == ".npz" else _read_text
     table = read(path, label, columns, ignore)
     if not table.labels:
-        raise ValueError(f"{path} has no rows of data")
+        raise InputValueError(f"{path} has no rows of data")
     return table
 
 
@@ -95,7 +96,7 @@ def read_array(path: str | os.PathLike[str]) -> Floats:
         values = _text_array(path)
     values = np.atleast_1d(np.squeeze(real_array(str(path), values)))
     if values.shape not in ((len(values),), (len(values), len(values))) or not values.size:
-        raise ValueError(
+        raise InputValueError(
             f"{path} must hold a vector or a square matrix, with no index column and no decimal "
             f"commas between commas; got shape {values.shape}"
         )
@@ -116,7 +117,7 @@ def _numpy_file(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"cannot read {path} as plain NumPy arrays: {error}") from None
+        raise InputValueError(f"cannot read {path} as plain NumPy arrays: {error}") from None
 
 
 def _text_array(path: Path) -> Floats:
@@ -127,14 +128,16 @@ def _text_array(path: Path) -> Floats:
     if first[:1].isalpha() and first not in {*MISSING, "inf", "true", "false"}:
         del lines[0]
     if not lines:
-        raise ValueError(f"{path} holds no numbers")
+        raise InputValueError(f"{path} holds no numbers")
     separator = next((mark for mark in ";\t," if mark in lines[0][1]), " ")
     rows = [(row, text.split(separator.strip() or None)) for row, text in lines]
     width = len(rows[0][1])
     numbers = NumberRows([f"{column + 1} of {path}" for column in range(width)], separator)
     for row, cells in rows:
         if len(cells) != width:
-            raise ValueError(f"row {row} of {path} has {len(cells)} entries, and the first {width}")
+            raise InputValueError(
+                f"row {row} of {path} has {len(cells)} entries, and the first {width}"
+            )
         numbers.add(row, cells)
     return numbers.matrix()
 
@@ -158,7 +161,9 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
         labels, lines = [], []
         for line, cells in rows:
             if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
-                raise ValueError(f"row {line} has {len(cells)} cells, and the header {len(names)}")
+                raise InputValueError(
+                    f"row {line} has {len(cells)} cells, and the header {len(names)}"
+                )
             numbers.add(line, [cells[column] for column in features])
             labels.append(folded(cells[target]))
             lines.append(line)
@@ -167,7 +172,9 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
     ]
     numeric = all(math.isfinite(number(names[at])) for at in features)
     if numeric and not numbered and folded(label) in labels:  # pandas numbers unnamed columns
-        raise ValueError(f"row {start + 1} looks like data; {path} needs a header of column names")
+        raise InputValueError(
+            f"row {start + 1} looks like data; {path} needs a header of column names"
+        )
     notes = [f"Left out lines 1 to {start}, above the header."] * bool("".join(top[:start]).strip())
     notes += [f"Took the numbers in row {start + 1} as the columns' names."] * numeric
     notes += [
@@ -196,11 +203,11 @@ def _header_line(path: Path, top: list[str], label: str) -> int:
     if found:
         return found[-1]
     if "\0" in "".join(top) or ("\\x" in "".join(top) and not label.isascii()):
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
+        raise InputValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
     likely = next((line for line in top if re.search(r"\w.*[,;\t].*\w", line[:1000])), None)
     if likely is None:
-        raise ValueError(f"{path} has no columns separated by commas, semicolons or tabs")
-    raise ValueError(f"there is no column {label!r} in the header {likely.strip()[:200]!r}")
+        raise InputValueError(f"{path} has no columns separated by commas, semicolons or tabs")
+    raise InputValueError(f"there is no column {label!r} in the header {likely.strip()[:200]!r}")
 
 
 def _rows(lines: Iterator[str], separator: str, before: int) -> Iterator[tuple[int, list[str]]]:
@@ -215,7 +222,7 @@ def _rows(lines: Iterator[str], separator: str, before: int) -> Iterator[tuple[i
                 yield line, cells
             line = before + reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"row {line} has a stray quote or a huge cell ({error})") from None
+        raise InputValueError(f"row {line} has a stray quote or a huge cell ({error})") from None
 
 
 def _read_archive(path: Path, label: str, columns: Sequence[str], ignore: Sequence[str]) -> Table:
@@ -226,11 +233,13 @@ def _read_archive(path: Path, label: str, columns: Sequence[str], ignore: Sequen
         label, labels = archive.files[target], np.squeeze(archive[archive.files[target]])
         blocks = {archive.files[at]: np.asarray(archive[archive.files[at]]) for at in features}
     if labels.ndim != 1:
-        raise ValueError(f"array {label!r} must hold one label a row, got shape {labels.shape}")
+        raise InputValueError(
+            f"array {label!r} must hold one label a row, got shape {labels.shape}"
+        )
     names = []
     for name, block in blocks.items():
         if block.ndim not in (1, 2) or len(block) != len(labels) or block.dtype.kind not in "biuf":
-            raise ValueError(
+            raise InputValueError(
                 f"array {name!r} must hold numbers in {len(labels)} rows, got {block.dtype} of "
                 f"shape {block.shape}; correct it, or ignore it"
             )
@@ -238,7 +247,7 @@ def _read_archive(path: Path, label: str, columns: Sequence[str], ignore: Sequen
     X = np.column_stack(list(blocks.values())).astype(float, copy=False)
     if not np.isfinite(X).all():
         row, column = np.unravel_index(np.argmin(np.isfinite(X)), X.shape)
-        raise ValueError(
+        raise InputValueError(
             f"row {row + 1}, column {names[column]!r} holds {X[row, column]}, which is not finite"
         )
     texts = [folded(text) for text in labels.astype(str).tolist()]
@@ -254,9 +263,9 @@ def _choose(
         matches = [at for at, name in enumerate(names) if folded(name) == folded(wanted)]
         matches = [at for at in matches if names[at] == wanted] or matches
         if not matches:
-            raise ValueError(f"there is no column {wanted!r} among {reprlib.repr(names)}")
+            raise InputValueError(f"there is no column {wanted!r} among {reprlib.repr(names)}")
         if len(matches) > 1:
-            raise ValueError(f"{len(matches)} columns are named {wanted!r}")
+            raise InputValueError(f"{len(matches)} columns are named {wanted!r}")
         return matches[0]
 
     def positions(requests: Sequence[str]) -> set[int]:
@@ -268,8 +277,8 @@ def _choose(
     chosen = positions(columns) or {at for at, name in enumerate(names) if name}
     features = sorted(chosen - positions(ignore) - {target})
     if not features:
-        raise ValueError(f"no column but the label {label!r} is left to be a feature")
+        raise InputValueError(f"no column but the label {label!r} is left to be a feature")
     name, count = Counter(names[at] for at in features).most_common(1)[0]
     if count > 1:
-        raise ValueError(f"{count} columns are named {name!r}")
+        raise InputValueError(f"{count} columns are named {name!r}")
     return target, features

@@ -13,7 +13,7 @@ from mmtheory.finite.ridge import fit_gram
 from mmtheory.kernel.functions import FunctionLike, KernelFunction
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import flat_points, one_of, real_array
-from mmtheory.numerics.errors import ConvergenceError
+from mmtheory.numerics.errors import ConvergenceError, InputValueError
 from mmtheory.numerics.records import Record
 from mmtheory.simulation.trials import Seed, run_trials
 
@@ -130,7 +130,7 @@ def unit_gram(h: FunctionLike, X: ArrayLike) -> Floats:
     """
     function, rows = KernelFunction.parse(h), real_array("X", X)
     if rows.ndim != 2 or not 1 <= len(rows) <= MAX_GRAM_ROWS:
-        raise ValueError(
+        raise InputValueError(
             f"a kernel takes a table of at most {MAX_GRAM_ROWS:,} rows, got shape {rows.shape}"
         )
     rows = rows - rows.mean(axis=0)
@@ -145,15 +145,19 @@ def unit_gram(h: FunctionLike, X: ArrayLike) -> Floats:
 def _checked(gram: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
     shape = np.shape(gram)
     if len(shape) != 2 or shape[0] != shape[1] or not 2 <= shape[0] <= MAX_GRAM_ROWS:
-        raise ValueError(f"gram must be square with 2 to {MAX_GRAM_ROWS:,} rows, got shape {shape}")
+        raise InputValueError(
+            f"gram must be square with 2 to {MAX_GRAM_ROWS:,} rows, got shape {shape}"
+        )
     gram, targets = real_array("gram", gram), real_array("y", y)
     if targets.ndim not in (1, 2) or len(targets) != len(gram):
-        raise ValueError(f"y must have the {len(gram)} rows of gram, got shape {targets.shape}")
+        raise InputValueError(
+            f"y must have the {len(gram)} rows of gram, got shape {targets.shape}"
+        )
     slack = 1e-5 * np.abs(np.diagonal(gram)).max() or 1e-300  # allows for single precision
     if np.abs(gram - gram.T).max() > slack:
-        raise ValueError("gram must be symmetric")
+        raise InputValueError("gram must be symmetric")
     if _shifted_cholesky(gram, slack) is None:
-        raise ValueError("gram must be positive semi-definite, but has a negative eigenvalue")
+        raise InputValueError("gram must be positive semi-definite, but has a negative eigenvalue")
     return gram, targets.reshape(len(gram), -1)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mmtheory.data.cells import MISSING, folded, number
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.errors import InputValueError
 
 _MOST_CLASSES = 10  # numeric labels with more values than this are measurements
 
@@ -54,7 +55,7 @@ class Table:
         for line, text in zip(self.lines, self.labels, strict=True):
             if text in MISSING or (numeric and math.isinf(values[text])):
                 fault = f"holds {text!r}, which is no label" if text else "is empty"
-                raise ValueError(f"row {line}, column {self.label!r} {fault}")
+                raise InputValueError(f"row {line}, column {self.label!r} {fault}")
 
     def two_classes(self, positive: str | None = None) -> tuple[Floats, tuple[str, str]]:
         """Return labels of -1 and +1, and the names of those classes.
@@ -68,17 +69,17 @@ class Table:
         found = sorted(counts, key=number) if numeric else sorted(counts)
         column = f"column {self.label!r}"
         if len(found) == 1:
-            raise ValueError(f"{column} holds only one class, {found[0]!r}; two are needed")
+            raise InputValueError(f"{column} holds only one class, {found[0]!r}; two are needed")
         if positive is None and len(found) > 2:
             rarest = min(counts, key=counts.__getitem__)
-            raise ValueError(
+            raise InputValueError(
                 f"{column} holds {len(found)} classes, {reprlib.repr(found)}, of which the rarest, "
                 f"{reprlib.repr(rarest)}, is first in row {self.lines[classes.index(rarest)]}; "
                 "keep two, or choose one with --positive"
             )
         chosen = found[1] if positive is None else _class_name(folded(positive))
         if chosen not in counts:
-            raise ValueError(f"{column} has no class {positive!r}, only {reprlib.repr(found)}")
+            raise InputValueError(f"{column} has no class {positive!r}, only {reprlib.repr(found)}")
         found.remove(chosen)
         signs = np.array([1.0 if name == chosen else -1.0 for name in classes])
         return signs, (found[0] if len(found) == 1 else f"not {chosen}", chosen)

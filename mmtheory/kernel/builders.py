@@ -11,6 +11,7 @@ from mmtheory.kernel.harmonics import Hypercube, Space, Sphere
 from mmtheory.kernel.shifts import convolution_levels, invariant_harmonics
 from mmtheory.kernel.spectrum import Spectrum
 from mmtheory.numerics.checks import MAX_POINTS, real_number, whole_number
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.quadrature import panel_rule
 
 MAX_DIMENSION = 10_000_000
@@ -131,7 +132,7 @@ def convolutional(
     d = _dimension(d)
     patch, pooling = whole_number("patch", patch, 1, d), whole_number("pooling", pooling, 1, d)
     if d + 1 < 2 * patch < 2 * d:
-        raise ValueError(
+        raise InputValueError(
             f"patch must be at most (d + 1)/2 = {(d + 1) // 2}, or d = {d}, got {patch}: "
             "patches in between overlap at both ends, and their spectrum is not known"
         )
@@ -220,14 +221,14 @@ def power_law(capacity: float, source: float, size: int | None = None) -> Spectr
     capacity = real_number("capacity", capacity, "non-negative")
     source = real_number("source", source, "non-negative")
     if capacity > _MAX_CAPACITY:
-        raise ValueError(f"capacity must be at most {_MAX_CAPACITY}, got {capacity}")
+        raise InputValueError(f"capacity must be at most {_MAX_CAPACITY}, got {capacity}")
     decay = 2 * capacity * source
     if size is not None:
         size = whole_number("size", size, 1, MAX_POINTS)
         j = np.arange(1.0, size + 1)
         return Spectrum(j**-capacity, j ** -(1 + decay))._built(PowerLaw(capacity, source, size), 0)
     if capacity <= 1 or source == 0:
-        raise ValueError(
+        raise InputValueError(
             "an infinite power law needs capacity > 1 and source > 0, got "
             f"capacity={capacity} and source={source}; give a size"
         )
@@ -261,7 +262,9 @@ def _by_degree(geometry: Geometry, space: Space) -> Spectrum:
     """Return the spectrum of h on one space, with a level for each degree."""
     given, d = geometry.target.given, geometry.d
     if geometry.on_hypercube and isinstance(given, tuple) and any(given[d + 1 :]):
-        raise ValueError(f"target has energy above degree d = {d}, the highest on the hypercube")
+        raise InputValueError(
+            f"target has energy above degree d = {d}, the highest on the hypercube"
+        )
     eigenvalues, multiplicity, kept, tail_trace, tail_eigenvalue = expand(geometry.h, [space])
     energy, tail_energy = geometry.target.energies(space, int(kept.sum()))
     return Spectrum(eigenvalues[kept], energy, multiplicity[kept], tail_trace, tail_energy)._built(

@@ -15,7 +15,7 @@ from mmtheory.kernel.functions import KernelFunction
 from mmtheory.kernel.harmonics import MAX_DEGREE, Space, Sphere
 from mmtheory.numerics.adaptive import smooth_panels
 from mmtheory.numerics.arrays import Bools, Floats
-from mmtheory.numerics.errors import ConvergenceError
+from mmtheory.numerics.errors import ConvergenceError, InputValueError
 from mmtheory.numerics.quadrature import ORDER
 
 _ROUNDING = 1e-14
@@ -68,7 +68,7 @@ def expand(h: KernelFunction, spaces: Sequence[Space], share: float = 1) -> Expa
             tail = rest
     eigenvalues = np.where(resolved, masses / multiplicity, 0)
     if not tail and not resolved.any():
-        raise ValueError("h must not be zero everywhere")
+        raise InputValueError("h must not be zero everywhere")
 
     # What is left out is of too great a multiplicity, too faint, or of too high a degree.
     hidden = np.minimum(floor[faint], tail)
@@ -79,7 +79,7 @@ def expand(h: KernelFunction, spaces: Sequence[Space], share: float = 1) -> Expa
 
 
 def _indefinite(reason: str) -> ValueError:
-    return ValueError(f"h is not a positive semi-definite kernel in this dimension: {reason}")
+    return InputValueError(f"h is not a positive semi-definite kernel in this dimension: {reason}")
 
 
 def _require_definite(masses: Floats, noise: Floats) -> None:

@@ -15,6 +15,7 @@ from mmtheory.laws import Activation, activations
 from mmtheory.numerics.adaptive import Function
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import one_of, real_array
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.functions import evaluate
 
 FunctionLike: TypeAlias = str | Callable[[Any], Any] | ArrayLike
@@ -31,7 +32,7 @@ _MAX_TERMS = 2000
 def _numbers(name: str, given: Any, domain: Any, longest: int) -> tuple[float, ...]:
     values = real_array(name, given, domain)
     if values.ndim != 1 or not 1 <= values.size <= longest:
-        raise ValueError(
+        raise InputValueError(
             f"{name} must be a name, a function or a list of 1 to {longest:,} numbers from "
             f"degree 0; got {reprlib.repr(given)}"
         )

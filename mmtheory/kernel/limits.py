@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import flat_points, real_array
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.records import Record
 
 
@@ -91,7 +92,7 @@ def effective_dimension(d: ArrayLike, signal_dim: ArrayLike, snr: ArrayLike) -> 
     )
     if (signal_dim > d).any():
         at = np.argmax(signal_dim > d)
-        raise ValueError(f"signal_dim must be at most d = {d[at]:g}, got {signal_dim[at]:g}")
+        raise InputValueError(f"signal_dim must be at most d = {d[at]:g}, got {signal_dim[at]:g}")
     return (signal_dim + (d - signal_dim) / snr).reshape(shape)[()]
 
 

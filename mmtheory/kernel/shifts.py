@@ -12,6 +12,7 @@ import numpy as np
 
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.checks import MAX_POINTS
+from mmtheory.numerics.errors import InputValueError
 
 
 def _common_divisors(d: int, degree: int) -> list[int]:
@@ -55,7 +56,7 @@ def convolution_levels(d: int, patch: int, pooling: int, count: int) -> Iterator
     gains = -gains  # falling, so that frequency 0, which holds the target, is in the first
     levels = count * gains.size * (1 if patch == d else patch)
     if levels > MAX_POINTS:
-        raise ValueError(
+        raise InputValueError(
             f"d={d}, patch={patch} and pooling={pooling} give about {levels:,} levels; "
             f"the limit is {MAX_POINTS:,}"
         )

@@ -14,6 +14,7 @@ from mmtheory.kernel.octaves import Octaves, shares
 from mmtheory.kernel.solver import RidgeRisk, risk_columns, solve_log_kappa
 from mmtheory.numerics.arrays import Bools, Floats
 from mmtheory.numerics.checks import MAX_POINTS, flat_points, real_array, real_number
+from mmtheory.numerics.errors import InputValueError, NoTheoryError
 
 _TRUNCATION_TOLERANCE = 1e-6
 
@@ -85,10 +86,10 @@ class Spectrum:
         levels = given["eigenvalues"].size
         if given["eigenvalues"].ndim > 1 or not levels:
             shape = given["eigenvalues"].shape
-            raise ValueError(f"eigenvalues must be a non-empty list, got shape {shape}")
+            raise InputValueError(f"eigenvalues must be a non-empty list, got shape {shape}")
         for name, array in given.items():
             if array.shape not in ((), (levels,)):
-                raise ValueError(
+                raise InputValueError(
                     f"{name} must be one number, or one for each of the {levels:,} eigenvalues; "
                     f"got shape {array.shape}"
                 )
@@ -173,7 +174,7 @@ class Spectrum:
         """
         shape, (n, alpha) = _points(n=n, alpha=alpha)
         if n.size * self.eigenvalues.size > 5 * MAX_POINTS:
-            raise ValueError(
+            raise InputValueError(
                 f"{n.size:,} points and {self.eigenvalues.size:,} levels give more than the "
                 f"{5 * MAX_POINTS:,} factors that one call returns"
             )
@@ -214,7 +215,7 @@ class Spectrum:
         n = tuning.samples_for(self._octaves, risk, alpha, noise)
         never = self._octaves.lost_energy - self.tail_energy
         if self._tail_eigenvalue and (unknown := np.isnan(n) & (risk > never)).any():
-            raise ValueError(
+            raise InputValueError(
                 f"risk={risk[unknown][0]:g} is below the energy of the degrees that this spectrum "
                 f"leaves out, {self.tail_energy:.3g}"
             )
@@ -224,8 +225,10 @@ class Spectrum:
         found = (n > 0) & (n < np.inf)
         try:
             self._solve(n[found], alpha[found], noise[found])
-        except ValueError as error:
-            raise ValueError(f"the risk is not reached where the theory holds; {error}") from None
+        except NoTheoryError as error:
+            raise NoTheoryError(
+                f"the risk is not reached where the theory holds; {error}"
+            ) from None
         return n.reshape(shape)[()]
 
     def staircase(self, n: ArrayLike) -> Floats:
@@ -282,7 +285,7 @@ class Spectrum:
         def refuse(where: Bools, reason: str) -> None:
             if where.any():
                 at = np.argmax(where)
-                raise ValueError(f"no prediction at n={n[at]:g}, alpha={alpha[at]:g}: {reason}")
+                raise NoTheoryError(f"no prediction at n={n[at]:g}, alpha={alpha[at]:g}: {reason}")
 
         if isinstance(self.geometry, Geometry):
             refuse(*self.geometry.far_off(n, width, alpha, ridge, self._octaves.rank))

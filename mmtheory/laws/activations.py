@@ -12,6 +12,7 @@ from mmtheory.numerics import special
 from mmtheory.numerics.adaptive import root_normal_weight, smooth_panels
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import one_of
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.functions import edge_at_zero, edges_between, evaluate
 from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
 
@@ -73,7 +74,7 @@ class Activation:
         if isinstance(function, str):
             function = one_of("activation", function.lower(), NAMES)
         elif not (callable(function) or _is_expression(function)):
-            raise TypeError(
+            raise InputTypeError(
                 f"activation must be a name, a callable or a sympy expression, got {function!r}"
             )
         vars(self)["function"] = function
@@ -81,7 +82,7 @@ class Activation:
             edges = np.union1d(edges, self._found_edges())
         mu0, mu1, mu2 = map(float, self._coefficients(edges, DOUBLE.order))
         if mu1 == mu2 == 0:
-            raise ValueError(f"the activation must not be constant, but {function!r} is")
+            raise InputValueError(f"the activation must not be constant, but {function!r} is")
         edges.flags.writeable = False
         vars(self).update(mu0=mu0, mu1=mu1, mu2=mu2, edges=edges)
 
@@ -123,7 +124,9 @@ class Activation:
         values = values / peak
         energy = weights * values**2
         if energy[np.abs(x) > 0.9 * edges[-1]].sum() > 1e-16:
-            raise ValueError("the activation grows too fast to have a variance for normal inputs")
+            raise InputValueError(
+                "the activation grows too fast to have a variance for normal inputs"
+            )
         mu0 = weights @ values
         mu1 = weights @ (x * (values - mu0))
         mu2 = special.sqrt(weights @ (values - mu0 - mu1 * x) ** 2)
@@ -145,7 +148,7 @@ def _compiled(expression: Any, module: str) -> Any:
     elif isinstance(expression, sympy.Lambda | sympy.Poly):
         expression = expression.expr
     if len(expression.free_symbols) != 1:
-        raise ValueError(
+        raise InputValueError(
             f"the activation must have one free symbol and not be constant, got {expression}"
         )
     return sympy.lambdify(list(expression.free_symbols), expression, module)

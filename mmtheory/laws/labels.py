@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from mmtheory.laws.links import CustomLink, Link, Logistic
 from mmtheory.laws.sides import Side
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.quadrature import DOUBLE, Resolution
 from mmtheory.numerics.special import log, normal_cdf, normal_pdf
 
@@ -49,7 +50,7 @@ class Labels:
                 ("+1", "-1"), (plus, minus), link.least_shares, strict=True
             ):
                 if share < least:
-                    raise ValueError(
+                    raise InputValueError(
                         f"with an intercept, a {type(link).__name__} link must give the label "
                         f"{name} a probability of at least {least:g}, got {float(share):.3g}"
                     )

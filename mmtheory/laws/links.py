@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from mmtheory.numerics.adaptive import root_normal_weight, smooth_panels
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import Domain, real_array, real_number
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.functions import edge_at_zero, edges_between, evaluate
 from mmtheory.numerics.quadrature import DOUBLE, Resolution, panel_rule
 from mmtheory.numerics.special import expit, normal_cdf, normal_pdf
@@ -207,7 +208,7 @@ class Sign(_Parametric):
     def scaled(self, rho: float) -> Self:
         """The link ``g -> self(rho * g)``, for rho > 0."""
         if rho == 0:
-            raise ValueError(
+            raise InputValueError(
                 "a Sign link needs a teacher score that varies, but theta' covariance theta is 0; "
                 "for random labels use Logistic(strength=0)"
             )
@@ -245,7 +246,7 @@ class CustomLink(Link):
 
     def __post_init__(self) -> None:
         if not callable(self.f):
-            raise TypeError(f"f must be a function of the teacher's score, got {self.f!r}")
+            raise InputTypeError(f"f must be a function of the teacher's score, got {self.f!r}")
         breakpoints = real_array("breakpoints", self.breakpoints).ravel().tolist()
         object.__setattr__(self, "breakpoints", tuple(breakpoints))
         self(np.linspace(-FIELD_RADIUS, FIELD_RADIUS, 1001))
@@ -257,7 +258,7 @@ class CustomLink(Link):
         outside = np.abs(values - 0.5) > 0.5 + 1e-15
         if outside.any():
             value, score = float(values[outside][0]), float(scores[outside][0])
-            raise ValueError(f"the link must lie between 0 and 1, got {value} at {score:.6g}")
+            raise InputValueError(f"the link must lie between 0 and 1, got {value} at {score:.6g}")
         return np.maximum(values if label > 0 else 1 - values, 0)
 
     def scaled(self, rho: float) -> Self:
@@ -291,7 +292,7 @@ class CustomLink(Link):
 def checked_link(link: object) -> Link:
     """Return `link` if it is one."""
     if not isinstance(link, Link):
-        raise TypeError(
+        raise InputTypeError(
             f"link must be a Logistic(), Probit(), Sign() or CustomLink(f), got {link!r}"
         )
     return link

@@ -17,7 +17,7 @@ from mmtheory.numerics.adaptive import smooth_panels
 from mmtheory.numerics.arrays import Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.checks import real_array, real_number
-from mmtheory.numerics.errors import ConvergenceError, require_converged
+from mmtheory.numerics.errors import ConvergenceError, InputValueError, require_converged
 from mmtheory.numerics.functions import evaluate
 from mmtheory.numerics.quadrature import ORDER, legendre_rule, panel_rule
 
@@ -103,7 +103,9 @@ class MarchenkoPastur:
         """E M^order, for whole orders from 0 to 10,000; infinite on overflow."""
         orders = real_array("order", order, "non-negative")
         if np.any(orders % 1) or np.any(orders > _MAX_MOMENT):
-            raise ValueError(f"order must be a whole number up to {_MAX_MOMENT:,}, got {order!r}")
+            raise InputValueError(
+                f"order must be a whole number up to {_MAX_MOMENT:,}, got {order!r}"
+            )
         moments, growth = [1.0, 1.0], 1.0
         for k in range(2, int(orders.max(initial=0)) + 1):  # the recurrence of Narayana polynomials
             gap = (1 - self.ratio) / growth * (1 - self.ratio)
@@ -121,7 +123,7 @@ class MarchenkoPastur:
         in_bulk = (lower < w.real) & (w.real < upper)
         singular = (w.imag == 0) & (in_bulk | ((w.real == 0) & (self.ratio >= 1)))
         if singular.any():
-            raise ValueError(
+            raise InputValueError(
                 f"z must be complex or outside the spectrum, got {given[singular][0].real}"
             )
         root, centre = np.sqrt(w - lower) * np.sqrt(w - upper), 1 - self.ratio - w

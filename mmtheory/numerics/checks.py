@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 
 MAX_RATIO = 1e30
 MAX_POINTS = 20_000_000  # in one call; the results alone then take about 2 GB
@@ -30,27 +31,41 @@ _DOMAINS = {  # least value, greatest value, and the two in words
 
 def real_array(name: str, value: ArrayLike, domain: Domain = "finite") -> Floats:
     """Return `value` as an array of doubles in `domain`. It may share memory with `value`."""
+    if np.ma.is_masked(value):  # np.asarray would expose whatever lies under the mask
+        raise InputValueError(f"{name} has a masked entry{_first(np.ma.asarray(value).mask)}")
     try:
         given = np.asarray(value)
         if value is None or given.dtype.kind not in "biufO":
             raise TypeError
         array = given.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError):
-        raise TypeError(f"{name} must hold real numbers, got {reprlib.repr(value)}") from None
+        raise InputTypeError(f"{name} must hold real numbers, got {reprlib.repr(value)}") from None
     least, greatest, words = _DOMAINS[domain]
     allowed = (array >= least) & (array <= greatest)
     if not allowed.all():
-        index = np.unravel_index(np.argmin(allowed), array.shape)
-        where = f" at index {', '.join(map(str, index))}" if index else ""
-        raise ValueError(f"{name} must be {words}, got {array[index]}{where}")
+        raise InputValueError(f"{name} must be {words}, got {array[~allowed][0]}{_first(~allowed)}")
     return array
+
+
+def _first(wrong: Bools) -> str:
+    """Where the first wrong entry is, in words; nothing for a single number."""
+    index = np.unravel_index(np.argmax(wrong), wrong.shape)
+    return f" at index {', '.join(map(str, index))}" if index else ""
+
+
+def input_epsilon(value: ArrayLike) -> float:
+    """The relative rounding of `value` in the precision that it came in; at least a double's."""
+    by_column: Any = getattr(value, "dtypes", None)  # of a data frame
+    dtypes = list(by_column) if np.ndim(by_column) else [np.asarray(value).dtype]
+    kinds = [getattr(dtype, "numpy_dtype", dtype) for dtype in dtypes]
+    return max([math.ulp(1), *(float(np.finfo(kind).eps) for kind in kinds if kind.kind == "f")])
 
 
 def real_number(name: str, value: ArrayLike, domain: Domain = "finite") -> float:
     """Return `value` as one float in `domain`."""
     array = real_array(name, value, domain)
     if array.ndim:
-        raise TypeError(f"{name} must be a single number, got an array of shape {array.shape}")
+        raise InputTypeError(f"{name} must be a single number, got an array of shape {array.shape}")
     return float(array)
 
 
@@ -60,10 +75,10 @@ def whole_number(name: str, value: Any, least: int = 1, greatest: int | None = N
         is_whole_float = isinstance(value, float) and value.is_integer()
         number = int(value) if is_whole_float else operator.index(value)
     except TypeError:
-        raise TypeError(f"{name} must be a whole number, got {reprlib.repr(value)}") from None
+        raise InputTypeError(f"{name} must be a whole number, got {reprlib.repr(value)}") from None
     if number < least or (greatest is not None and number > greatest):
         allowed = f"at least {least}" if greatest is None else f"from {least} to {greatest:,}"
-        raise ValueError(f"{name} must be {allowed}, got {number}")
+        raise InputValueError(f"{name} must be {allowed}, got {number}")
     return number
 
 
@@ -72,21 +87,25 @@ def whole_array(name: str, value: ArrayLike) -> Floats:
     array = real_array(name, value)
     wrong = (array < 1) | (array > 1e15) | (array % 1 != 0)
     if wrong.any():
-        raise ValueError(f"{name} must be a whole number from 1 to 1e15, got {array[wrong][0]:g}")
+        raise InputValueError(
+            f"{name} must be a whole number from 1 to 1e15, got {array[wrong][0]:g}"
+        )
     return array
 
 
 def flag(name: str, value: object) -> bool:
     """Return `value` as a bool, refusing the likes of the string "False"."""
     if not isinstance(value, int | np.bool_) or value not in (0, 1):
-        raise TypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
+        raise InputTypeError(f"{name} must be True or False, got {reprlib.repr(value)}")
     return bool(value)
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     """Return `value` if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {reprlib.repr(value)}")
+        raise InputValueError(
+            f"{name} must be one of {', '.join(choices)}; got {reprlib.repr(value)}"
+        )
     return value
 
 
@@ -96,9 +115,9 @@ def flat_points(**arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:
         shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
     except ValueError:
         shapes = " and ".join(f"{name} {array.shape}" for name, array in arrays.items())
-        raise ValueError(f"the shapes of {shapes} do not broadcast together") from None
+        raise InputValueError(f"the shapes of {shapes} do not broadcast together") from None
     if math.prod(shape) > MAX_POINTS:
-        raise ValueError(
+        raise InputValueError(
             f"{' and '.join(arrays)} give {math.prod(shape):,} points; "
             f"one call takes at most {MAX_POINTS:,}"
         )

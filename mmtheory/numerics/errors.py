@@ -1,10 +1,49 @@
-"""The error for a solve that fails, as distinct from bad input."""
+"""The errors that the package raises on purpose. Any other exception is a bug in it.
+
+The command line imports this module at start-up, so it does not import NumPy.
+"""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
-from mmtheory.numerics.arrays import Bools, Floats
+
+class InputError(Exception):
+    """A mistake in what the caller gave. Each is also a ``ValueError`` or a ``TypeError``.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> try:
+    ...     mm.Sign(flip=2)
+    ... except mm.InputError as error:
+    ...     print(isinstance(error, ValueError), error)
+    True flip must be between 0 and 1, got 2.0
+    """
+
+
+class InputValueError(InputError, ValueError):
+    """An argument or a file has a value that is not allowed."""
+
+
+class InputTypeError(InputError, TypeError):
+    """An argument is of the wrong kind, missing, or given where it does not apply."""
+
+
+class NoTheoryError(InputValueError):
+    """The arguments are valid, but the theory is missing or known to be wrong there.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> try:
+    ...     mm.kernel.sphere("exponential", d=3, target=[0, 1]).krr(n=50)
+    ... except mm.NoTheoryError:
+    ...     print("simulate this point instead")
+    simulate this point instead
+    """
 
 
 class ConvergenceError(RuntimeError):
@@ -23,12 +62,12 @@ class ConvergenceError(RuntimeError):
 
 
 def require_converged(
-    converged: Bools, task: str, points: Mapping[str, Floats], advice: str = ""
+    converged: "NDArray[Any]", task: str, points: Mapping[str, "NDArray[Any]"], advice: str = ""
 ) -> None:
     """Raise `ConvergenceError` unless all of a batch converged, naming the first failed point."""
     if converged.all():
         return
-    failed = np.flatnonzero(~converged)
-    where = ", ".join(f"{name}={np.ravel(column)[failed[0]]}" for name, column in points.items())
+    (failed,) = (~converged).ravel().nonzero()
+    where = ", ".join(f"{name}={column.flat[failed[0]]}" for name, column in points.items())
     count = f"{failed.size} of {converged.size} points"
     raise ConvergenceError(f"{task} did not converge at {where} ({count}). {advice}".strip())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.quadrature import Resolution
 from mmtheory.numerics.special import extend, is_extended
 
@@ -25,19 +26,39 @@ def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
         if values.shape != flat.shape:
             values = np.array([_at_number(func, item, name) for item in flat.tolist()])
     if values.shape != flat.shape or values.dtype.kind not in "biufO":
-        raise TypeError(f"{name} must return one real number for each input")
+        raise InputTypeError(f"{name} must return one real number for each input")
     values = values.astype(float, copy=False)
     if not np.isfinite(values).all():
         at = np.argmin(np.isfinite(values))
-        raise ValueError(f"{name} must be finite, got {values[at]} at {flat[at]:.6g}")
+        raise InputValueError(f"{name} must be finite, got {values[at]} at {flat[at]:.6g}")
     return values[: x.size].reshape(x.shape)
+
+
+def require_elementwise(func: Callable[[Any], Any], lower: float, upper: float, name: str) -> None:
+    """Refuse a function whose value at one input depends on the others, or on chance."""
+    x = np.linspace(lower, upper, 64)
+    together = evaluate(func, x, name)
+    backwards = evaluate(func, x[::-1], name)[::-1]
+    try:
+        alone = np.concatenate([evaluate(func, x[[k]], name) for k in range(x.size)])
+    except InputValueError:  # as when it divides by the spread of its inputs
+        alone = np.full(x.size, np.nan)
+    for other in (backwards, alone):
+        # Vectorised libraries may round differently at the end of an array.
+        agrees = np.isclose(other, together, rtol=1e-9, atol=1e-12 * np.abs(together).max())
+        if not agrees.all():
+            k = np.argmin(agrees)
+            raise InputValueError(
+                f"{name} must be elementwise and repeatable, but at {x[k]:.6g} it gave "
+                f"{together[k]:.6g} and, among other inputs, {other[k]:.6g}"
+            )
 
 
 def _at_number(func: Callable[[float], Any], x: float, name: str) -> Any:
     try:
         return func(x)
     except (ArithmeticError, ValueError, NameError) as error:
-        raise ValueError(f"{name} cannot be evaluated at {x:.6g}: {error}") from error
+        raise InputValueError(f"{name} cannot be evaluated at {x:.6g}: {error}") from error
 
 
 def _evaluate_extended(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
@@ -45,10 +66,10 @@ def _evaluate_extended(func: Callable[[Any], Any], x: Floats, name: str) -> Floa
     try:
         values = [func(item) for item in x.flat]
     except (TypeError, AttributeError) as error:
-        raise TypeError(refusal) from error
+        raise InputTypeError(refusal) from error
     # A step function returns a few constants; anything else in doubles has been rounded.
     if len({float(value) for value in values if not is_extended(value)}) > 8:
-        raise TypeError(refusal)
+        raise InputTypeError(refusal)
     return extend(np.array([v if is_extended(v) else float(v) for v in values])).reshape(x.shape)
 
 

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from mmtheory.numerics.checks import one_of
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.records import Record
 from mmtheory.plot import style
 from mmtheory.simulation.results import Trials
@@ -69,7 +70,7 @@ def curve(
     if isinstance(result, Trials) or not isinstance(result, Record):
         runs = as_simulations(result) + runs
         if not runs:
-            raise ValueError("result must hold at least one simulation, got none")
+            raise InputValueError("result must hold at least one simulation, got none")
         theory, inputs, columns = None, runs[0].inputs, _summary(runs)
     else:
         theory, inputs, columns = result, result.inputs, result.to_dict()
@@ -83,7 +84,7 @@ def curve(
     by = _grouping(columns, x, [name for name in inputs if name != field])
     measured = _summary(runs) if runs else {}
     if runs and (missing := {x, field} - set(measured)):
-        raise ValueError(f"the simulations have no {' and no '.join(sorted(missing))}")
+        raise InputValueError(f"the simulations have no {' and no '.join(sorted(missing))}")
 
     ax = style.axes(ax)
     if not ax.has_data():
@@ -107,7 +108,9 @@ def as_simulations(given: Trials | Iterable[Trials]) -> list[Trials]:
     runs = list(given) if isinstance(given, Iterable) else [given]
     for run in runs:
         if not isinstance(run, Trials):
-            raise TypeError(f"expected a result or a list of simulations, got {type(run).__name__}")
+            raise InputTypeError(
+                f"expected a result or a list of simulations, got {type(run).__name__}"
+            )
     return runs
 
 
@@ -188,7 +191,7 @@ def _abscissa(theory: Record | None, inputs: tuple[str, ...], columns: Columns) 
         return runs[0] if len(runs) == 1 else min(len(runs), 1)
 
     if not inputs:
-        raise ValueError("this result has no input to draw it against; name one with x=")
+        raise InputValueError("this result has no input to draw it against; name one with x=")
     return max(inputs, key=length)
 
 
@@ -210,7 +213,7 @@ def _grouping(columns: Columns, x: str, inputs: list[str]) -> list[str]:
         if distinct(x, *by, name) > distinct(x, *by):
             by.append(name)
     if by and distinct(*by) > MAX_LINES:
-        raise ValueError(
+        raise InputValueError(
             f"{' and '.join(by)} give {distinct(*by):,} lines; the limit is {MAX_LINES:,}"
         )
     return by

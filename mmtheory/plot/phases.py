@@ -15,6 +15,7 @@ from mmtheory.classification.results import MaxMargin
 from mmtheory.laws import Link, Logistic, Probit
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import Domain, one_of, real_array
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.plot import contours, style
 from mmtheory.plot.curves import as_simulations
 from mmtheory.simulation.classifiers import Model, Simulation, checked_model
@@ -82,15 +83,15 @@ def phase_diagram(
     runs = []
     for run in as_simulations(simulations):
         if not isinstance(run, Simulation) or type(run.model) is not type(model) or run.loss:
-            raise ValueError(f"simulations must be max-margin ones of {type(model).__name__}")
+            raise InputValueError(f"simulations must be max-margin ones of {type(model).__name__}")
         runs.append(run)
     if isinstance(model, RandomFeatures):
         if strength is not None or p_over_n is not None:
-            raise TypeError("for random features the grid is n_over_d and p_over_d")
+            raise InputTypeError("for random features the grid is n_over_d and p_over_d")
         mesh = _by_width(model, field, _grid("n_over_d", n_over_d), _grid("p_over_d", p_over_d))
     else:
         if n_over_d is not None or p_over_d is not None:
-            raise TypeError("for independent features the grid is strength and p_over_n")
+            raise InputTypeError("for independent features the grid is strength and p_over_n")
         strengths = _grid("strength", strength, "non-negative")
         mesh = _by_strength(model, field, strengths, _grid("p_over_n", p_over_n))
 
@@ -110,7 +111,9 @@ def _grid(name: str, values: ArrayLike | None, domain: Domain = "positive") -> F
         return None
     grid = np.unique(real_array(name, values, domain))
     if not 2 <= grid.size <= MAX_GRID:
-        raise ValueError(f"{name} must have 2 to {MAX_GRID:,} different values, got {grid.size:,}")
+        raise InputValueError(
+            f"{name} must have 2 to {MAX_GRID:,} different values, got {grid.size:,}"
+        )
     return grid
 
 

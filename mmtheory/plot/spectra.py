@@ -8,6 +8,7 @@ from mmtheory.kernel import Spectrum
 from mmtheory.laws import MarchenkoPastur
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.plot import style
 
 
@@ -45,12 +46,12 @@ def spectrum(
     ['Marchenko-Pastur, ratio 4', 'atom of mass 0.75', 'sampled, 0.75 at zero']
     """
     if not isinstance(law, MarchenkoPastur | Spectrum):
-        raise TypeError(
+        raise InputTypeError(
             f"law must be a MarchenkoPastur or a kernel.Spectrum, got {type(law).__name__}"
         )
     sample = real_array("eigenvalues", [] if eigenvalues is None else eigenvalues)
     if sample.ndim != 1:
-        raise ValueError(f"eigenvalues must be a flat list, got shape {sample.shape}")
+        raise InputValueError(f"eigenvalues must be a flat list, got shape {sample.shape}")
     nonzero = sample[np.abs(sample) > 1e-12 * np.abs(sample).max(initial=0)]
     ax = style.axes(ax)
     look = style.next_line(ax)

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import ArrayLike, NDArray
 
+from mmtheory.numerics.errors import InputTypeError, InputValueError
+
 Outcome: TypeAlias = dict[str, ArrayLike]
 
 VERSION = 1
@@ -35,7 +37,7 @@ class Checkpoint:
         adopt_entropy: bool,
     ) -> None:
         if not isinstance(path, str | os.PathLike | None):
-            raise TypeError(f"checkpoint must be the path of a file, got {path!r}")
+            raise InputTypeError(f"checkpoint must be the path of a file, got {path!r}")
         self.path = None if path is None else Path(path).expanduser().resolve()
         self.experiment, self.entropy, self.adopt_entropy = dict(experiment), entropy, adopt_entropy
         self.outcomes: list[Outcome] = []
@@ -45,7 +47,9 @@ class Checkpoint:
         if self.path is None:
             return self
         if self.path.is_dir() or not self.path.parent.is_dir():
-            raise ValueError(f"checkpoint must be a file in a folder that exists, got {self.path}")
+            raise InputValueError(
+                f"checkpoint must be a file in a folder that exists, got {self.path}"
+            )
         if self.path.exists() and self.path.stat().st_size:
             self._read(self.path)
         else:
@@ -81,10 +85,10 @@ class Checkpoint:
             rows = zip(*columns.values(), strict=True)
             self.outcomes = [dict(zip(columns, row, strict=True)) for row in rows]
         except (BadZipFile, KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is not an mmtheory checkpoint, or is damaged") from error
+            raise InputValueError(f"{path} is not an mmtheory checkpoint, or is damaged") from error
         for name in ours | theirs:
             if theirs.get(name) != ours.get(name):
-                raise ValueError(
+                raise InputValueError(
                     f"the checkpoint {path} is of another experiment: its {name} is "
                     f"{theirs.get(name)}, not {ours.get(name)}. Give another path."
                 )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mmtheory.classification import IndependentFeatures, RandomFeatures
 from mmtheory.numerics.arrays import Bools, Floats
 from mmtheory.numerics.checks import one_of, real_number, whole_number
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.records import Record
 from mmtheory.simulation.estimators import LOSSES, have_sklearn
 from mmtheory.simulation.experiment import Experiment
@@ -151,14 +152,14 @@ def simulate(
     test_size = whole_number("test_size", test_size)
     if isinstance(model, RandomFeatures):
         if d is None:
-            raise TypeError("random features need d, the number of inputs")
+            raise InputTypeError("random features need d, the number of inputs")
         if features is not None and features != "gaussian":
-            raise ValueError(
+            raise InputValueError(
                 f'for random features, features must be None or "gaussian", got {features!r}'
             )
         d = whole_number("d", d)
     elif d is not None:
-        raise TypeError(f"d applies only to random features, got d={d!r}")
+        raise InputTypeError(f"d applies only to random features, got d={d!r}")
     memory = _memory(n, p + (0 if kappa is None else n), d or 0, loss)
     require_memory(memory)  # before anything of size p is made
     entries = None
@@ -186,7 +187,9 @@ def simulate(
 def checked_model(model: object) -> Model:
     """Return `model` if it is one."""
     if not isinstance(model, IndependentFeatures | RandomFeatures):
-        raise TypeError(f"model must be an IndependentFeatures or a RandomFeatures, got {model!r}")
+        raise InputTypeError(
+            f"model must be an IndependentFeatures or a RandomFeatures, got {model!r}"
+        )
     return model
 
 
@@ -196,9 +199,11 @@ def _checked_fit(
     if loss is None and ridge is None:
         return None, None, None if kappa is None else real_number("kappa", kappa, "non-negative")
     if loss is None or ridge is None:
-        raise TypeError(f"loss and ridge go together, got loss={loss!r} and ridge={ridge!r}")
+        raise InputTypeError(f"loss and ridge go together, got loss={loss!r} and ridge={ridge!r}")
     if kappa is not None:
-        raise TypeError("kappa applies to the max-margin classifier, so it cannot go with loss")
+        raise InputTypeError(
+            "kappa applies to the max-margin classifier, so it cannot go with loss"
+        )
     loss, ridge = one_of("loss", loss, LOSSES), real_number("ridge", ridge, "non-negative")
     if not have_sklearn():
         raise ImportError("simulating a loss needs scikit-learn: pip install scikit-learn")

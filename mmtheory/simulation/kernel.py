@@ -12,6 +12,7 @@ from mmtheory.kernel import RidgeRisk, Spectrum, power_law
 from mmtheory.kernel.geometry import Geometry, PowerLaw
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_number, whole_number
+from mmtheory.numerics.errors import InputTypeError, InputValueError, NoTheoryError
 from mmtheory.simulation.kernel_data import KernelData
 from mmtheory.simulation.results import Trials
 from mmtheory.simulation.trials import Seed, require_memory, run_trials
@@ -48,7 +49,7 @@ class KernelTrials(Trials):
             if self.width is None:
                 return self.spectrum.krr(self.n, self.alpha, self.noise_variance)
             return self.spectrum.rfrr(self.n, self.width, self.alpha, self.noise_variance)
-        except ValueError:  # such points are what simulation is for
+        except NoTheoryError:  # such points are what simulation is for
             unknown = np.full(5, np.nan)
             return RidgeRisk(*(getattr(self, name) for name in self.inputs), *unknown)
 
@@ -97,7 +98,7 @@ def simulate_kernel(
     1.2 1.2
     """
     if not isinstance(spectrum, Spectrum):
-        raise TypeError(f"spectrum must be a kernel.Spectrum, got {type(spectrum).__name__}")
+        raise InputTypeError(f"spectrum must be a kernel.Spectrum, got {type(spectrum).__name__}")
     n = whole_number("n", n, 1, _MAX_SIZE)
     width = None if width is None else whole_number("width", width, 1, _MAX_SIZE)
     alpha = real_number("alpha", alpha, "non-negative")
@@ -129,7 +130,7 @@ def _require_resolvable(spectrum: Spectrum, size: int, ridge: float, rounding: f
     last = min(int(np.searchsorted(np.cumsum(counts), size)), order.size - 1)
     rest = eigenvalues[last + 1 :] @ counts[last + 1 :] + spectrum.tail_trace
     if eigenvalues[last] + rest / size + ridge < 100 * rounding * eigenvalues[0]:
-        raise ValueError(
+        raise InputValueError(
             f"a fit of {size} eigenfunctions spans eigenvalues from {eigenvalues[0]:.3g} to "
             f"{eigenvalues[last]:.3g}, more than double precision resolves; use a larger alpha"
         )
@@ -170,7 +171,7 @@ def _drawable(spectrum: Spectrum, n: int) -> Spectrum:
         trace, energy = special.zeta([law.capacity, 1 + 2 * law.capacity * law.source], size + 1)
         return Spectrum(head.eigenvalues, head.energy, 1, trace, energy)
     if (fraction := spectrum.multiplicity % 1 > 0).any():
-        raise ValueError(
+        raise InputValueError(
             f"simulation needs whole multiplicities, got {spectrum.multiplicity[fraction][0]}"
         )
     return spectrum

@@ -14,6 +14,7 @@ from mmtheory.classification import IndependentFeatures, RandomFeatures
 from mmtheory.laws import Link
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import one_of, real_array
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
 
 Sampler: TypeAlias = Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
@@ -106,7 +107,7 @@ class IndependentEntries(Population):
         signal = eigenvalues * (theta / (model.rho or 1)) ** 2
         astray = np.abs(eigenvalues[heir] - eigenvalues) > eigenvalues / 2
         if signal[astray].sum() > 0.05:
-            raise ValueError(
+            raise InputValueError(
                 f"p={p} is too small for this covariance: it leaves no feature for the eigenvalue "
                 f"{eigenvalues[np.argmax(signal * astray)]:.6g}, which carries signal"
             )
@@ -170,15 +171,15 @@ def _checked(sampler: Sampler) -> Sampler:
     try:
         entries = sampler(np.random.default_rng(0), shape)
     except TypeError as error:
-        raise TypeError(f"a sampler is called as {call}, which failed: {error}") from error
+        raise InputTypeError(f"a sampler is called as {call}, which failed: {error}") from error
     entries = real_array(call, entries)
     if entries.shape != shape:
-        raise ValueError(f"{call} must return that shape, got {entries.shape} for {shape}")
+        raise InputValueError(f"{call} must return that shape, got {entries.shape} for {shape}")
     if not np.array_equal(entries, sampler(np.random.default_rng(0), shape)):
-        raise ValueError(f"{call} must draw from rng alone, or no run could be repeated")
+        raise InputValueError(f"{call} must draw from rng alone, or no run could be repeated")
     squares = entries**2  # heavy tails make the variance uncertain
     if abs(entries.mean()) > 0.02 or abs(squares.mean() - 1) > 0.02 + min(squares.std() / 75, 0.3):
-        raise ValueError(
+        raise InputValueError(
             f"{call} must give entries of mean 0 and variance 1, got mean {entries.mean():.3g} "
             f"and variance {entries.var():.3g}; the model's covariance scales them"
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from mmtheory.classification import IndependentFeatures, RandomFeatures
 from mmtheory.laws import Link
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
 from mmtheory.numerics.special import normal_pdf
 from mmtheory.simulation.classifiers import Model, Simulation, simulate
@@ -113,7 +114,7 @@ class Case:
         """The share of the rarer label; without an intercept, their balance does not matter."""
         share = _rarer_share(field_link(self.model)) if self.model.has_intercept else 0.5
         if share < _RAREST:
-            raise ValueError(
+            raise InputValueError(
                 f"verify needs each label to have a probability of at least {_RAREST}, "
                 f"but one has {share:.2g}; use simulate with a large n"
             )

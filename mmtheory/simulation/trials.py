@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mmtheory.numerics.checks import whole_number
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.simulation.checkpoint import Checkpoint, Outcome
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
@@ -59,7 +60,7 @@ def run_trials(
 
     trials = whole_number("trials", trials, 1, MAX_TRIALS)
     if whole_number("n_jobs", n_jobs, -1024, 1024) == 0:
-        raise ValueError("n_jobs must be a number of workers, or -1 for every core; got 0")
+        raise InputValueError("n_jobs must be a number of workers, or -1 for every core; got 0")
     workers = min(effective_n_jobs(int(n_jobs)), trials, require_memory(memory))
     entropy = generator(rng).integers(2**63, size=2).tolist()
     with Checkpoint(checkpoint, experiment or {}, entropy, adopt_entropy=rng is None) as saved:
@@ -80,7 +81,8 @@ def generator(rng: Seed) -> np.random.Generator:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
         allowed = "a non-negative whole number, a Generator or None"
-        raise type(error)(f"rng must be {allowed}, got {rng!r}") from None
+        kind = InputTypeError if isinstance(error, TypeError) else InputValueError
+        raise kind(f"rng must be {allowed}, got {rng!r}") from None
 
 
 def require_memory(memory: float) -> int:
@@ -89,7 +91,7 @@ def require_memory(memory: float) -> int:
         return MAX_TRIALS
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if memory > installed:
-        raise ValueError(
+        raise InputValueError(
             f"one trial of this size needs about {memory / 1e9:,.1f} GB of memory, "
             f"and this machine has {installed / 1e9:,.1f} GB"
         )

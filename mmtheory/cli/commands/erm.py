@@ -7,6 +7,7 @@ import click
 import mmtheory as mm
 from mmtheory.cli.models import field_option, model_options, ratio_grid, ratio_options, show
 from mmtheory.cli.options import Numbers, format_option, plot_option
+from mmtheory.numerics.errors import InputValueError
 
 
 @click.command("erm")
@@ -48,6 +49,8 @@ def command(
         try:
             ridges = Numbers().convert(ridge, None, None)
         except click.BadParameter as error:
-            raise ValueError(f"--ridge takes 'optimal' or numbers, but {error.message}") from None
+            raise InputValueError(
+                f"--ridge takes 'optimal' or numbers, but {error.message}"
+            ) from None
         result = model.erm(loss=loss, **ratio_grid(model, **ratios, ridge=ridges))
     show(result, output_format, plot_file, field)

@@ -10,6 +10,7 @@ import mmtheory as mm
 from mmtheory.cli.models import show
 from mmtheory.cli.options import Numbers, format_option, grid, plot_option, seed_option
 from mmtheory.cli.output import figure_file, print_columns
+from mmtheory.numerics.errors import InputValueError
 
 _BUILDERS = ("sphere", "hypercube", "cyclic", "convolutional", "spiked", "power-law")
 _DEFAULTS = {"h": "exponential", "pooling": 1, "size": None}
@@ -104,9 +105,13 @@ def command(
         points = grid(n=n, noise_variance=noise_variance)
         points["alpha"] = spectrum.optimal_alpha(**points)
         if points["alpha"].max() == float("inf"):
-            raise ValueError("this kernel can learn none of the target, so no alpha is optimal")
+            raise InputValueError(
+                "this kernel can learn none of the target, so no alpha is optimal"
+            )
     else:
-        raise ValueError(f"--alpha takes numbers or, without --width, 'optimal'; got {alpha!r}")
+        raise InputValueError(
+            f"--alpha takes numbers or, without --width, 'optimal'; got {alpha!r}"
+        )
     if trials is None:
         fit = spectrum.krr(**points) if width is None else spectrum.rfrr(**points)
         show(fit, output_format, plot_file, field)
@@ -145,6 +150,6 @@ def _spectrum(geometry: str, options: dict[str, Any]) -> "mm.kernel.Spectrum":
     for verb, names in {"does not take": given.keys() - wanted, "needs": missing}.items():
         if names:
             flags = " and ".join(f"--{name.replace('_', '-')}" for name in sorted(names))
-            raise ValueError(f"--geometry {geometry} {verb} {flags}")
+            raise InputValueError(f"--geometry {geometry} {verb} {flags}")
     spectrum: mm.kernel.Spectrum = builder(**{name: (_DEFAULTS | given)[name] for name in wanted})
     return spectrum

@@ -9,6 +9,7 @@ import mmtheory as mm
 from mmtheory.cli.models import field_option, model_options, ratio_options
 from mmtheory.cli.options import ImageFile
 from mmtheory.cli.output import figure_file
+from mmtheory.numerics.errors import InputValueError
 
 
 class _RandomFeaturesByDefault(click.Command):
@@ -20,7 +21,7 @@ class _RandomFeaturesByDefault(click.Command):
             options[name] is not None for name in ("covariance", "theta", "weights", "p_over_n")
         )
         if independent and options["activation"]:
-            raise ValueError("--activation does not go with options of independent features")
+            raise InputValueError("--activation does not go with options of independent features")
         if not independent:
             options["activation"] = options["activation"] or "tanh"
             if options["strength"] is None and options["link"] != "sign":

@@ -8,6 +8,7 @@ import mmtheory as mm
 from mmtheory.cli.models import digits_option, model_options, show
 from mmtheory.cli.options import Numbers, format_option, plot_option
 from mmtheory.cli.output import figure_file
+from mmtheory.numerics.errors import InputValueError
 
 
 @click.command("threshold")
@@ -31,12 +32,14 @@ def command(
     """
     if isinstance(model, mm.RandomFeatures):
         if (n_over_d is None) == (p_over_d is None):
-            raise ValueError("random features take exactly one of --n-over-d and --p-over-d")
+            raise InputValueError("random features take exactly one of --n-over-d and --p-over-d")
         result = model.threshold(n_over_d=n_over_d, p_over_d=p_over_d, digits=digits)
         show(result, output_format, plot_file, "p_over_d" if plot_file else None, digits)
         return
     if n_over_d or p_over_d:
-        raise ValueError("--n-over-d and --p-over-d are for random features; give an --activation")
+        raise InputValueError(
+            "--n-over-d and --p-over-d are for random features; give an --activation"
+        )
     result = model.threshold(digits=digits)
     if plot_file:
         with figure_file(plot_file) as ax:

@@ -7,6 +7,7 @@ import click
 import mmtheory as mm
 from mmtheory.cli.models import model_options, show
 from mmtheory.cli.options import Numbers, format_option, grid, plot_option
+from mmtheory.numerics.errors import InputValueError
 
 
 @click.command("width")
@@ -33,9 +34,9 @@ def command(
     from mmtheory.classification.results import Width
 
     if not isinstance(model, mm.RandomFeatures):
-        raise ValueError("width is a question about random features; give an --activation")
+        raise InputValueError("width is a question about random features; give an --activation")
     if sum(values is not None for values in targets.values()) != 1:
-        raise ValueError("give exactly one of --test-error and --margin-fraction")
+        raise InputValueError("give exactly one of --test-error and --margin-fraction")
     question = grid(n_over_d=n_over_d, **targets)
     width = model.width_for(**question)
     columns = {name: np.full(width.shape, values) for name, values in question.items()}
