@@ -32,7 +32,8 @@ _DOMAINS = {  # least value, greatest value, and the two in words
 def real_array(name: str, value: ArrayLike, domain: Domain = "finite") -> Floats:
     """Return `value` as an array of doubles in `domain`. It may share memory with `value`."""
     if np.ma.is_masked(value):  # np.asarray would expose whatever lies under the mask
-        raise InputValueError(f"{name} has a masked entry{_first(np.ma.asarray(value).mask)}")
+        mask = np.ma.getmaskarray(np.ma.asarray(value))
+        raise InputValueError(f"{name} has a masked entry{_first(mask)}")
     try:
         given = np.asarray(value)
         if value is None or given.dtype.kind not in "biufO":
