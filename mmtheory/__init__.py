@@ -31,18 +31,19 @@ _HOMES = {
     "f_kappa": "classification",
     "simulate": "simulation",
     "simulate_kernel": "simulation",
-    "verify": "simulation",
+    "verify": "verification",
     "critical_size": "data",
     "kernel_learning_curve": "data",
     "learning_curve": "data",
 }
-_SUBPACKAGES = ("data", "kernel", "plot", "simulation")
+_SUBPACKAGES = ("data", "kernel", "plot", "simulation", "verification")
 
 if TYPE_CHECKING:
     from mmtheory import data as data
     from mmtheory import kernel as kernel
     from mmtheory import plot as plot
     from mmtheory import simulation as simulation
+    from mmtheory import verification as verification
     from mmtheory.classification import IndependentFeatures as IndependentFeatures
     from mmtheory.classification import RandomFeatures as RandomFeatures
     from mmtheory.classification import f_kappa as f_kappa
@@ -62,7 +63,7 @@ if TYPE_CHECKING:
     from mmtheory.numerics.errors import NoTheoryError as NoTheoryError
     from mmtheory.simulation import simulate as simulate
     from mmtheory.simulation import simulate_kernel as simulate_kernel
-    from mmtheory.simulation import verify as verify
+    from mmtheory.verification import verify as verify
 else:
     __all__ = [*_HOMES, *_SUBPACKAGES]
 

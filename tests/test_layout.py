@@ -15,6 +15,7 @@ LAYERS = [
     "classification",
     "kernel",
     "simulation",
+    "verification",
     "data",
     "plot",
     "cli",

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mmtheory.numerics.tables import text_lines
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -26,11 +28,7 @@ def print_columns(columns: Mapping[str, Any], output_format: str) -> None:
         writer.writerow(columns)
         writer.writerows(rows)
     else:
-        cells = [list(columns), *([_table_cell(value) for value in row] for row in rows)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        aligns = ["<" if column.dtype.kind == "U" else ">" for column in columns.values()]
-        line = "  ".join(f"{{:{a}{w}}}" for a, w in zip(aligns, widths, strict=True))
-        click.echo("\n".join(line.format(*row).rstrip() for row in cells))
+        click.echo("\n".join(text_lines(columns)))
 
 
 def json_value(value: Any) -> Any:
@@ -40,10 +38,6 @@ def json_value(value: Any) -> Any:
     if math.isnan(value):
         return None
     return value if isinstance(value, float) and math.isfinite(value) else str(value)
-
-
-def _table_cell(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.contour import QuadContourSet
 from numpy.typing import ArrayLike
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.classification.results import MaxMargin
 from mmtheory.laws import Link, Logistic, Probit
 from mmtheory.numerics.arrays import Floats
@@ -18,7 +18,7 @@ from mmtheory.numerics.checks import Domain, one_of, real_array
 from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.plot import contours, style
 from mmtheory.plot.curves import as_simulations
-from mmtheory.simulation.classifiers import Model, Simulation, checked_model
+from mmtheory.simulation.classifiers import Simulation, checked_model
 
 MAX_GRID = 2000  # points along one axis
 

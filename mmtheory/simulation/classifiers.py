@@ -1,23 +1,23 @@
 """Simulate a classification model at a finite size."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.numerics.arrays import Bools, Floats
 from mmtheory.numerics.checks import one_of, real_number, whole_number
 from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.records import Record
-from mmtheory.simulation.estimators import LOSSES, have_sklearn
+from mmtheory.simulation.distributions import IndependentEntries, RandomLayers, Sampler
+from mmtheory.simulation.estimators import LOSS_FUNCTIONS, have_sklearn
 from mmtheory.simulation.experiment import Experiment
-from mmtheory.simulation.populations import IndependentEntries, Sampler
 from mmtheory.simulation.results import Trials
 from mmtheory.simulation.trials import Seed, require_memory, run_trials
-
-Model: TypeAlias = IndependentFeatures | RandomFeatures
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,12 +162,15 @@ def simulate(
         raise InputTypeError(f"d applies only to random features, got d={d!r}")
     memory = _memory(n, p + (0 if kappa is None else n), d or 0, loss)
     require_memory(memory)  # before anything of size p is made
-    entries = None
-    if isinstance(model, IndependentFeatures):
+    source: IndependentEntries | RandomLayers
+    if isinstance(model, RandomFeatures):
+        assert d is not None
+        source = RandomLayers.of_model(model, p, d, features == "gaussian")
+    else:
         features = "gaussian" if features is None else features
-        entries = IndependentEntries.of_model(model, p, features)
+        source = IndependentEntries.of_model(model, p, features)
 
-    experiment = Experiment(model, n, p, d, features, loss, ridge, kappa, test_size, entries)
+    experiment = Experiment(model, n, p, d, features, loss, ridge, kappa, test_size, source)
     measured = run_trials(
         experiment,
         trials,
@@ -184,7 +187,7 @@ def simulate(
     )
 
 
-def checked_model(model: object) -> Model:
+def checked_model(model: object) -> IndependentFeatures | RandomFeatures:
     """Return `model` if it is one."""
     if not isinstance(model, IndependentFeatures | RandomFeatures):
         raise InputTypeError(
@@ -204,7 +207,7 @@ def _checked_fit(
         raise InputTypeError(
             "kappa applies to the max-margin classifier, so it cannot go with loss"
         )
-    loss, ridge = one_of("loss", loss, LOSSES), real_number("ridge", ridge, "non-negative")
+    loss, ridge = one_of("loss", loss, LOSS_FUNCTIONS), real_number("ridge", ridge, "non-negative")
     if not have_sklearn():
         raise ImportError("simulating a loss needs scikit-learn: pip install scikit-learn")
     return loss, ridge, None

@@ -16,9 +16,9 @@ from mmtheory.finite.max_margin import fit_signs
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.errors import ConvergenceError
 
-Fit: TypeAlias = tuple[Floats, float]  # coefficients and intercept
+Hyperplane: TypeAlias = tuple[Floats, float]  # coefficients and intercept
 
-LOSSES: dict[str, Callable[[Floats], Floats]] = {
+LOSS_FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "logistic": lambda t: np.logaddexp(0, -t),
     "hinge": lambda t: np.maximum(1 - t, 0),
     "squared_hinge": lambda t: np.maximum(1 - t, 0) ** 2,
@@ -31,7 +31,9 @@ def have_sklearn() -> bool:
     return importlib.util.find_spec("sklearn") is not None
 
 
-def fit_loss(loss: str, X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit | None:
+def fit_loss(
+    loss: str, X: Floats, y: Floats, ridge: float, fit_intercept: bool
+) -> Hyperplane | None:
     """Return the minimiser of least norm, or None if the training scores have no unique one."""
     from sklearn.exceptions import ConvergenceWarning
 
@@ -39,10 +41,10 @@ def fit_loss(loss: str, X: Floats, y: Floats, ridge: float, fit_intercept: bool)
         return None
     # Centring and whitening the columns would change the penalty; centring and rotating do not.
     mean = X.mean(axis=0) if fit_intercept else np.zeros(X.shape[1])
-    left, sizes, basis = np.linalg.svd(X - mean, full_matrices=False)
-    kept = sizes > 1e-12 * sizes[0]
-    unit = sizes[0] / math.sqrt(len(X))
-    reduced = left[:, kept] * (sizes[kept] / unit)
+    left, singular_values, basis = np.linalg.svd(X - mean, full_matrices=False)
+    kept = singular_values > 1e-12 * singular_values[0]
+    unit = singular_values[0] / math.sqrt(len(X))
+    reduced = left[:, kept] * (singular_values[kept] / unit)
     with warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         try:
@@ -65,16 +67,19 @@ def _has_minimiser(loss: str, X: Floats, y: Floats, ridge: float, fit_intercept:
 
 
 def _two_classes(X: Floats, y: Floats, fit_intercept: bool) -> tuple[Floats, Floats]:
-    """Without an intercept a row and its label may change sign together; scikit-learn wants two."""
+    """Give scikit-learn the two classes that it demands, even if the sample has only one.
+
+    Without an intercept, negating a row together with its label leaves the objective as it is.
+    """
     flips = np.ones(y.size) if fit_intercept else y * (-1.0) ** np.arange(y.size)
     return flips[:, None] * X, flips * y
 
 
-def _solution(estimator: Any) -> Fit:
+def _solution(estimator: Any) -> Hyperplane:
     return np.ravel(estimator.coef_), float(np.ravel(estimator.intercept_)[0])
 
 
-def _logistic(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
+def _logistic(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Hyperplane:
     from sklearn.linear_model import LogisticRegression
 
     ridge = max(ridge, 1e-300)  # every version of scikit-learn takes a finite C
@@ -90,7 +95,7 @@ def _logistic(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
     return _solution(estimator.fit(*_two_classes(X, y, fit_intercept)))
 
 
-def _hinge(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
+def _hinge(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Hyperplane:
     from sklearn.svm import LinearSVC
 
     if ridge == 0:
@@ -104,7 +109,7 @@ def _hinge(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
     return _svc(X, y, X @ X.T, cost)
 
 
-def _svc(X: Floats, y: Floats, gram: Floats, cost: float) -> Fit:
+def _svc(X: Floats, y: Floats, gram: Floats, cost: float) -> Hyperplane:
     """Unlike LinearSVC, SVC leaves the intercept free."""
     from sklearn.svm import SVC
 
@@ -113,7 +118,7 @@ def _svc(X: Floats, y: Floats, gram: Floats, cost: float) -> Fit:
     return fitted.dual_coef_[0] @ X[fitted.support_], float(fitted.intercept_[0])
 
 
-def _hinge_without_ridge(X: Floats, y: Floats, fit_intercept: bool) -> Fit:
+def _hinge_without_ridge(X: Floats, y: Floats, fit_intercept: bool) -> Hyperplane:
     """Solve the dual linear program, as scikit-learn has no estimator for this case."""
     from scipy.optimize import linprog
 
@@ -125,7 +130,7 @@ def _hinge_without_ridge(X: Floats, y: Floats, fit_intercept: bool) -> Fit:
     return solution[:-1], float(solution[-1]) if fit_intercept else 0.0
 
 
-def _squared_hinge(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
+def _squared_hinge(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Hyperplane:
     from sklearn.svm import LinearSVC
 
     cost = 1 / (len(X) * max(ridge, 1e-14))
@@ -145,7 +150,7 @@ def _squared_hinge(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> F
     return _solution(estimator.fit(*_two_classes(X, y, fit_intercept)))
 
 
-def _square(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Fit:
+def _square(X: Floats, y: Floats, ridge: float, fit_intercept: bool) -> Hyperplane:
     from sklearn.linear_model import Ridge
 
     estimator = Ridge(alpha=len(X) * ridge / 2, fit_intercept=fit_intercept, solver="svd")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import Model, RandomFeatures
 from mmtheory.finite.max_margin import fit_signs
 from mmtheory.laws import CustomLink
 from mmtheory.numerics.arrays import Floats
 from mmtheory.simulation.checkpoint import digest
-from mmtheory.simulation.estimators import LOSSES, fit_loss
-from mmtheory.simulation.populations import IndependentEntries, Population, RandomLayer, Sampler
+from mmtheory.simulation.distributions import IndependentEntries, RandomLayers, Sampler
+from mmtheory.simulation.estimators import LOSS_FUNCTIONS, fit_loss
 from mmtheory.simulation.surrogate import surrogate_of_signs
 
 
@@ -21,7 +21,7 @@ from mmtheory.simulation.surrogate import surrogate_of_signs
 class Experiment:
     """The checked arguments of `simulate`. Calling it runs one trial."""
 
-    model: IndependentFeatures | RandomFeatures
+    model: Model
     n: int
     p: int
     d: int | None
@@ -30,23 +30,23 @@ class Experiment:
     ridge: float | None
     kappa: float | None
     test_size: int
-    entries: IndependentEntries | None  # the same in every trial, unlike a random layer
+    source: IndependentEntries | RandomLayers  # gives each trial its distribution
 
     def __call__(self, rng: np.random.Generator) -> dict[str, float]:
         """Run one trial."""
-        population = self._population(rng)
-        X, y = population.sample(rng, self.n)
+        distribution = self.source.for_trial(rng)
+        X, y = distribution.sample(rng, self.n)
         if self.loss is None:
             coef, intercept, outcome = self._max_margin(X, y)
         else:
-            coef, intercept, outcome = self._least_loss(self.loss, X, y)
+            coef, intercept, outcome = self._minimise_loss(self.loss, X, y)
         if math.isnan(intercept):
             return outcome | dict.fromkeys(["test_error", "pi1", "pi2", "intercept"], math.nan)
-        overlaps = population.overlaps(coef)
-        if population.gaussian:
-            error = population.gaussian_error(overlaps, intercept)
+        overlaps = distribution.overlaps(coef)
+        if distribution.gaussian:
+            error = distribution.gaussian_error(overlaps, intercept)
         else:
-            error = population.sampled_error(coef, intercept, rng, self.test_size)
+            error = distribution.sampled_error(coef, intercept, rng, self.test_size)
         return outcome | {
             "test_error": error,
             "pi1": overlaps.pi1,
@@ -73,19 +73,12 @@ class Experiment:
             is_named = isinstance(name, str)
             identity["activation"] = name if is_named else by_values(model.activation(probe))
             identity["center"] = model.center
-        if self.entries is not None:
-            identity["covariance digest"] = digest(self.entries.scales)
-            identity["theta digest"] = digest(self.entries.rho * self.entries.teacher)
+        if isinstance(self.source, IndependentEntries):
+            identity["covariance digest"] = digest(self.source.scales)
+            identity["theta digest"] = digest(self.source.rho * self.source.teacher)
         if callable(self.features):
             identity["features"] = by_values(self.features(rng, (400, 16)))
         return identity
-
-    def _population(self, rng: np.random.Generator) -> Population:
-        if self.entries is not None:
-            return self.entries
-        assert isinstance(self.model, RandomFeatures)
-        assert self.d is not None
-        return RandomLayer(rng, self.model, self.p, self.d, self.features == "gaussian")
 
     def _max_margin(self, X: Floats, y: Floats) -> tuple[Floats, float, dict[str, float]]:
         fit_intercept = self.model.fit_intercept
@@ -106,7 +99,7 @@ class Experiment:
             outcome["largest_dual"] = fit.dual.max()
         return fit.coef, fit.intercept, outcome
 
-    def _least_loss(
+    def _minimise_loss(
         self, loss: str, X: Floats, y: Floats
     ) -> tuple[Floats, float, dict[str, float]]:
         fit = fit_loss(loss, X, y, self.ridge or 0.0, self.model.fit_intercept)
@@ -117,7 +110,7 @@ class Experiment:
         margins = y * (X @ coef + intercept)
         outcome = {
             "exists": True,
-            "train_loss": LOSSES[loss](margins).mean(),
+            "train_loss": LOSS_FUNCTIONS[loss](margins).mean(),
             "train_error": np.mean(1 - np.sign(margins)) / 2,
             "norm": float(np.linalg.norm(coef)),
         }

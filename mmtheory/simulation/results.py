@@ -1,5 +1,7 @@
 """What every simulation returns: one entry per trial, to be set beside the theory."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.checks import one_of
 from mmtheory.numerics.records import Record
+from mmtheory.numerics.tables import text_lines
 
 
 def mean_and_error(values: ArrayLike) -> tuple[float, float]:
@@ -44,11 +47,8 @@ class Comparison(Record):
     trials: Indices
 
     def __repr__(self) -> str:
-        width = max(map(len, ["quantity", *self.quantity]))
-        lines = [f"{'quantity':{width}}       theory         mean  standard_error  trials"]
-        for name, theory, mean, error, trials in zip(*self.to_dict().values(), strict=True):
-            lines.append(f"{name:{width}} {theory:12.6g} {mean:12.6g} {error:15.2g} {trials:7d}")
-        return "\n".join(lines)
+        digits = {"theory": 6, "mean": 6, "standard_error": 2}
+        return "\n".join(text_lines(self.to_dict(), digits))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

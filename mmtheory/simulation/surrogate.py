@@ -1,5 +1,7 @@
 """The surrogate loss, equation (40) of Montanari, Ruan, Saeed and Sohn, on one sample."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -12,7 +14,7 @@ from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.checks import flag, real_number
 from mmtheory.numerics.errors import require_converged
 
-_GAP = 1e-9
+_GAP = 1e-9  # of kappa^2: how far the result may lie below the minimum
 
 
 def surrogate_loss(X: ArrayLike, y: ArrayLike, kappa: float, fit_intercept: bool = True) -> float:
@@ -48,19 +50,21 @@ def surrogate_of_signs(X: Floats, signs: Floats, kappa: float, fit_intercept: bo
     if kappa <= fit_signs(X, signs, fit_intercept).margin:
         return 0.0
     n, p = X.shape
-    best = [0.0]
+    lower_bounds = [0.0]
 
-    def shortfall(log_multiplier: Floats, _: Indices) -> tuple[Floats, None]:
+    def log_norm_deficit(log_multiplier: Floats, _: Indices) -> tuple[Floats, None]:
         # With a multiplier m on |theta|^2, the problem is a hard-margin one in which each row has
         # a slack feature of its own. Its value is below the minimum by at most m |1 - |theta|^2|.
         multiplier = math.exp(log_multiplier[0])
         slack = math.sqrt(n * multiplier) * np.eye(n)
         fit = fit_signs(np.hstack([X / kappa, slack]), signs, fit_intercept)
-        best.append(multiplier * (fit.margin_upper**-2 - 1))
+        lower_bounds.append(multiplier * (fit.margin_upper**-2 - 1))
         norm = float(np.linalg.norm(fit.coef[:p])) / fit.margin_upper
         found = multiplier * abs(1 - norm**2) <= _GAP
         return np.array([0.0 if found else -math.log(max(norm, 1e-9))]), None
 
-    _, converged = increasing_root(shortfall, np.array([-3.0]), lower=math.log(_GAP) - 1, upper=0)
+    _, converged = increasing_root(
+        log_norm_deficit, np.array([-3.0]), lower=math.log(_GAP) - 1, upper=0
+    )
     require_converged(converged, "surrogate_loss", {"kappa": np.array([kappa])})
-    return kappa**2 * max(best)
+    return kappa**2 * max(lower_bounds)

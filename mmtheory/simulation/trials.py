@@ -1,5 +1,7 @@
 """Independent trials whose results depend on the seed alone, wherever and whenever they run."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable, Mapping

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import stats
 
 import mmtheory as mm
-from mmtheory.simulation.report import STANDARD_ERRORS
+from mmtheory.verification.report import STANDARD_ERRORS
+from mmtheory.verification.sampled_checks import THRESHOLD_TRIALS
 
 FEWEST_TRIALS = 30
-SIDE_TRIALS = 40
 
 
 def chance_of_failing(rows):
@@ -22,9 +22,9 @@ def chance_of_failing(rows):
     if error < 1e-12:
         return float(not all(row.passed for row in rows))
     if rows[0].quantity.startswith("separable"):
-        trials = SIDE_TRIALS * len(rows)
+        trials = THRESHOLD_TRIALS * len(rows)
         stray = (np.abs(gaps).mean() * trials + 1) / (trials + 2)
-        return stats.binom.sf(rows[0].tolerance * SIDE_TRIALS, SIDE_TRIALS, stray)
+        return stats.binom.sf(rows[0].tolerance * THRESHOLD_TRIALS, THRESHOLD_TRIALS, stray)
     shifts = (np.array([1, -1]) * gaps.mean() - rows[0].allowance) / error
     return np.nan_to_num(stats.nct.sf(STANDARD_ERRORS, FEWEST_TRIALS - 1, shifts)).sum()
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from mmtheory.simulation.estimators import LOSSES, fit_loss
+from mmtheory.simulation.estimators import LOSS_FUNCTIONS, fit_loss
 
 DERIVATIVES = {
     "logistic": lambda t: (-expit(-t), expit(t) * expit(-t)),
@@ -43,7 +43,7 @@ def test_a_newton_step_does_not_move_a_smooth_fit(loss, n, p, ridge, fit_interce
 def test_hinge_fits_reach_the_minimum(n, p, ridge, fit_intercept):
     X, y = sample(n, p)
     coef, intercept = fit_loss("hinge", X, y, ridge, fit_intercept)
-    reached = LOSSES["hinge"](y * (X @ coef + intercept)).mean() + ridge / 2 * coef @ coef
+    reached = LOSS_FUNCTIONS["hinge"](y * (X @ coef + intercept)).mean() + ridge / 2 * coef @ coef
     # The primal as a quadratic program in (coef, intercept, slacks).
     rows = np.column_stack([y[:, None] * X, y * fit_intercept, np.eye(n)])
     curvature = np.r_[np.full(p, ridge), np.zeros(n + 1)]
@@ -59,7 +59,7 @@ def test_hinge_fits_reach_the_minimum(n, p, ridge, fit_intercept):
     assert reached == pytest.approx(best.fun, abs=1e-5)
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", LOSS_FUNCTIONS)
 def test_without_a_ridge_only_the_square_loss_fits_separable_data(loss):
     assert (fit_loss(loss, *sample(10, 20), 0, True) is None) == (loss != "square")
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 import mmtheory as mm
 from mmtheory import kernel
-from mmtheory.simulation import kernel_checks
 from mmtheory.simulation.kernel_data import KernelData
+from mmtheory.verification import kernel_checks
 
 BUILDERS = {
     "sphere": lambda h, target: kernel.sphere(h, 16, target),

@@ -1,7 +1,7 @@
 """``mmtheory simulate``."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ import mmtheory as mm
 from mmtheory.cli.models import model_options
 from mmtheory.cli.options import format_option, seed_option
 from mmtheory.cli.output import print_columns
+
+if TYPE_CHECKING:
+    from mmtheory.classification import Model
 
 
 @click.command("simulate")
@@ -40,7 +43,7 @@ from mmtheory.cli.output import print_columns
 )
 @format_option
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "Model",
     loss: str | None,
     seed: int | None,
     output_format: str,

@@ -1,6 +1,7 @@
 """``mmtheory verify``."""
 
 import secrets
+from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
@@ -9,6 +10,9 @@ import mmtheory as mm
 from mmtheory.cli.models import model_options
 from mmtheory.cli.options import format_option, seed_option
 from mmtheory.cli.output import print_columns
+
+if TYPE_CHECKING:
+    from mmtheory.classification import Model
 
 
 @click.command("verify")
@@ -20,7 +24,7 @@ from mmtheory.cli.output import print_columns
 )
 @format_option
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "Model",
     full: bool,
     seed: int | None,
     n_jobs: int,
@@ -40,6 +44,8 @@ def command(
         click.echo(report)
     else:
         print_columns(report.to_dict(), output_format)
+        for omission in report.omissions:
+            click.echo(omission, err=True)
     if not report.passed:
         failed = "; ".join(f"{row.case}: {row.quantity}" for row in report if not row.passed)
         raise click.ClickException(f"with --seed {seed}, these checks failed: {failed}")

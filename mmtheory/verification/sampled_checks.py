@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.laws import Link
 from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
 from mmtheory.numerics.special import normal_pdf
-from mmtheory.simulation.classifiers import Model, Simulation, simulate
-from mmtheory.simulation.exact_checks import ROUNDING, field_link
-from mmtheory.simulation.report import Check
+from mmtheory.simulation.classifiers import Simulation, simulate
+from mmtheory.verification.exact_checks import ROUNDING, field_link
+from mmtheory.verification.report import Check
 
-MAX_MARGIN = ("margin", "test_error", "support_fraction", "pi1", "pi2")
+MAX_MARGIN_QUANTITIES = ("margin", "test_error", "support_fraction", "pi1", "pi2")
+THRESHOLD_TRIALS = 40  # on each side of the threshold
 
-_BIAS = 4  # a mean may be off by this share of its scale, over the problem's effective size
-_STRAYS = 0.05  # the share of samples that may fall on the wrong side of the threshold
-_SIDE_TRIALS = 40
-_RAREST = 1e-3
-_MOST_LEVELS = 6000
+_BIAS = 4  # a mean may be off by this many times its scale, over the problem's effective size
+_WRONG_SIDE_SHARE = 0.05  # of samples that may be separable below the threshold, or not above it
+_LEAST_CLASS_SHARE = 1e-3  # a rarer class would need over 6,000 samples a trial
+_MOST_LEVELS = 6000  # p is not raised beyond this to give every level a feature
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Case:
     @cached_property
     def n(self) -> int:
         """The number of samples: more if a class is rare."""
-        return round(self.scale * max(300, 6 / self._minority))
+        return round(self.scale * max(300, 6 / self._minority_share))
 
     @cached_property
     def d(self) -> int | None:
@@ -51,7 +51,7 @@ class Case:
     def p(self) -> int:
         """The number of features: well above the threshold, with a whole number in each level."""
         least = max(600 * self.scale, 3 * self._critical_p)
-        if isinstance(self.model, RandomFeatures):
+        if not isinstance(self.model, IndependentFeatures):
             return round(least)
         unit = round(min(1 / self.model.levels.shares.min(), _MOST_LEVELS))
         return unit * math.ceil(least / unit)
@@ -70,7 +70,9 @@ class Case:
             self.model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=1000, **fit
         )
 
-    def means(self, run: Simulation, quantities: Iterable[str] = MAX_MARGIN) -> Iterator[Check]:
+    def mean_checks(
+        self, run: Simulation, quantities: Iterable[str] = MAX_MARGIN_QUANTITIES
+    ) -> Iterator[Check]:
         """Compare the means of a run with the theory."""
         theory = run.theory()
         for quantity in quantities:
@@ -80,42 +82,50 @@ class Case:
             allowance = _BIAS * scale / self._effective_size + ROUNDING
             yield Check(self.name, quantity, value, *run.estimate(quantity), allowance, self.n)
 
-    def sides(self, rng: np.random.Generator, n_jobs: int) -> Iterator[Check]:
+    def threshold_checks(self, rng: np.random.Generator, n_jobs: int) -> Iterator[Check]:
         """Check that samples are separable a little above the threshold, and not a little below."""
         isotropic = IndependentFeatures(
             field_link(self.model), fit_intercept=self.model.has_intercept
         )
         chance = isotropic.separable_probability(n=self.n, p=np.arange(1, self.n + 1))
+        # Step clear of the transition: the widths at which a sample could go either way.
         step = max(1.5 * math.sqrt(self.n), np.sum((chance > 0.01) & (chance < 0.99)) / 2)
         model, critical = self.model, self._critical_p
         if isinstance(model, IndependentFeatures):  # only the rank of the covariance matters
             critical *= float(model.levels.shares @ (model.levels.eigenvalues > 0))
             model = isotropic
-        error = math.sqrt(_STRAYS * (1 - _STRAYS) / _SIDE_TRIALS)
+        error = math.sqrt(_WRONG_SIDE_SHARE * (1 - _WRONG_SIDE_SHARE) / THRESHOLD_TRIALS)
         widths = {"below": math.floor(critical - step), "above": math.ceil(critical + step)}
         for side, p in widths.items():
             if p >= 1:
-                sizes = self.n, p, self.d, _SIDE_TRIALS
+                sizes = self.n, p, self.d, THRESHOLD_TRIALS
                 run = simulate(model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=1)
                 share = run.estimate("separable")[0]
                 quantity = f"separable {side} threshold"
                 yield Check(
-                    self.name, quantity, float(side == "above"), share, error, _STRAYS, self.n
+                    self.name,
+                    quantity,
+                    float(side == "above"),
+                    share,
+                    error,
+                    _WRONG_SIDE_SHARE,
+                    self.n,
                 )
 
     @cached_property
     def _critical_p(self) -> float:
         if isinstance(self.model, IndependentFeatures):
             return self.n * float(self.model.threshold().p_over_n)
+        assert isinstance(self.model, RandomFeatures)
         return self.n * float(self.model.threshold(n_over_d=self.n / (self.d or 1)).p_over_n)
 
     @cached_property
-    def _minority(self) -> float:
+    def _minority_share(self) -> float:
         """The share of the rarer label; without an intercept, their balance does not matter."""
         share = _rarer_share(field_link(self.model)) if self.model.has_intercept else 0.5
-        if share < _RAREST:
+        if share < _LEAST_CLASS_SHARE:
             raise InputValueError(
-                f"verify needs each label to have a probability of at least {_RAREST}, "
+                f"verify needs each label to have a probability of at least {_LEAST_CLASS_SHARE}, "
                 f"but one has {share:.2g}; use simulate with a large n"
             )
         return share
@@ -123,7 +133,7 @@ class Case:
     @cached_property
     def _effective_size(self) -> float:
         """The least of the counts that the theory takes to be infinite."""
-        size = min(2 * self._minority * self.n, self.d or math.inf)
+        size = min(2 * self._minority_share * self.n, self.d or math.inf)
         if isinstance(self.model, RandomFeatures) and self.features is None and self.d:
             # The inputs' squared norm varies by sqrt(2/d), and the features' by `growth` times it.
             activation = self.model.activation
@@ -134,7 +144,7 @@ class Case:
         return size
 
 
-def shrinking(case: str, runs: Iterable[Simulation]) -> Iterator[Check]:
+def shrinking_gap_checks(case: str, runs: Iterable[Simulation]) -> Iterator[Check]:
     """Check that each run's margins are nearer the theory than those of the smaller run before."""
     gaps = []
     for run in runs:

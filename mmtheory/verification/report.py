@@ -1,5 +1,7 @@
 """The rows of a verification, and its verdict."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -8,7 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mmtheory.numerics.tables import html_table, text_lines
+
 STANDARD_ERRORS = 4
+_DIGITS = {"theory": 5, "observed": 5, "gap": 2, "std_error": 2, "allowance": 2}
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,11 @@ class Check:
         For finite size, or in an exact check for rounding.
     n : int or None
         The number of samples in a simulation.
+
+    Examples
+    --------
+    >>> Check("a case", "margin", theory=1.0, observed=1.5, standard_error=0.25).passed
+    True
     """
 
     case: str
@@ -59,9 +69,17 @@ class Verification:
     Attributes
     ----------
     rows : tuple of Check
+    omissions : tuple of str
+        A sentence for each group of checks that could not be run here.
+
+    Examples
+    --------
+    >>> Verification((Check("a case", "margin", theory=1.0, observed=1.5),)).passed
+    False
     """
 
     rows: tuple[Check, ...]
+    omissions: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -83,20 +101,25 @@ class Verification:
         return self.passed  # so that ``assert verify()`` can fail
 
     def __repr__(self) -> str:
-        case = max((len(row.case) for row in self), default=0)
-        quantity = max((len(row.quantity) for row in self), default=0)
-        lines = [
-            f"{'case':{case}}  {'quantity':{quantity}}     n      theory    observed       gap"
-            "  std_error  allowance  result"
-        ]
-        lines += [
-            f"{row.case:{case}}  {row.quantity:{quantity}} {row.n or '':5} {row.theory:11.5g} "
-            f"{row.observed:11.5g} {row.gap:9.2g} {row.standard_error:10.2g} "
-            f"{row.allowance:10.2g}  {'ok' if row.passed else 'FAILED'}"
-            for row in self
-        ]
-        lines.append(
+        return "\n".join([*text_lines(self._shown_columns(), _DIGITS), self._summary()])
+
+    def _repr_html_(self) -> str:
+        # Every row is shown, since any of them may be the one that failed.
+        columns = self._shown_columns()
+        return html_table(columns, _DIGITS, caption=self._summary(), max_rows=len(self))
+
+    def _shown_columns(self) -> dict[str, NDArray[Any]]:
+        columns = self.to_dict()
+        shown = ("case", "quantity", "n", "theory", "observed", "gap")
+        return {name: columns[name] for name in shown} | {
+            "std_error": columns["standard_error"],
+            "allowance": columns["allowance"],
+            "result": np.where(columns["passed"], "ok", "FAILED"),
+        }
+
+    def _summary(self) -> str:
+        verdict = (
             f"{sum(row.passed for row in self)} of {len(self)} checks passed. A check passes when "
             f"|gap| <= {STANDARD_ERRORS} std_error + allowance."
         )
-        return "\n".join(lines)
+        return " ".join([verdict, *self.omissions])

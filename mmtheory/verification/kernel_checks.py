@@ -6,7 +6,7 @@ import numpy as np
 
 from mmtheory import kernel
 from mmtheory.simulation.kernel import simulate_kernel
-from mmtheory.simulation.report import Check
+from mmtheory.verification.report import Check
 
 _TRIALS = 30
 _NOISE_VARIANCE = 0.25

@@ -1,21 +1,23 @@
 """The whole verification: which models, at which sizes."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.laws import Logistic, Sign
 from mmtheory.numerics.checks import flag
-from mmtheory.simulation.classifiers import Model, checked_model
-from mmtheory.simulation.estimators import LOSSES, have_sklearn
-from mmtheory.simulation.exact_checks import known_values, residual
-from mmtheory.simulation.kernel_checks import kernel_checks
-from mmtheory.simulation.populations import IndependentEntries
-from mmtheory.simulation.report import Check, Verification
-from mmtheory.simulation.sampled_checks import Case, shrinking
+from mmtheory.simulation.classifiers import checked_model
+from mmtheory.simulation.distributions import IndependentEntries
+from mmtheory.simulation.estimators import LOSS_FUNCTIONS, have_sklearn
 from mmtheory.simulation.trials import Seed, generator
+from mmtheory.verification.exact_checks import known_values, residual
+from mmtheory.verification.kernel_checks import kernel_checks
+from mmtheory.verification.report import Check, Verification
+from mmtheory.verification.sampled_checks import Case, shrinking_gap_checks
 
 _RIDGE = 0.3  # times the features' mean variance
 
@@ -49,15 +51,15 @@ def verify(
     (True, 'margin')
     """
     full, rng = flag("full", full), generator(rng)
-    cases = standard_cases() if model is None else own_cases(checked_model(model))
+    cases = standard_cases() if model is None else cases_of_model(checked_model(model))
     rows = list(known_values()) if model is None else []
     for case in cases:
         rows += max_margin_checks(case, rng, n_jobs, full)
     if model is None:
         rows += kernel_checks(rng, n_jobs)
-    if have_sklearn():
-        rows += loss_checks(cases[0], rng, n_jobs)
-    return Verification(tuple(rows))
+    if not have_sklearn():
+        return Verification(tuple(rows), ("The losses were not checked: they need scikit-learn.",))
+    return Verification((*rows, *loss_checks(cases[0], rng, n_jobs)))
 
 
 def standard_cases() -> list[Case]:
@@ -74,22 +76,23 @@ def standard_cases() -> list[Case]:
     ]
 
 
-def own_cases(model: Model) -> list[Case]:
+def cases_of_model(model: Model) -> list[Case]:
     """Return a user's model with Gaussian features and, where universality applies, others."""
     case = Case("gaussian", model, "gaussian", trials=120)
     if isinstance(model, IndependentFeatures):
         teacher = IndependentEntries.of_model(model, case.p, "gaussian").teacher
-        is_spread = np.sum(teacher**4) < 0.05  # as over 20 features
-        return [case, replace(case, name="uniform", features="uniform")][: 1 + is_spread]
+        # Universality needs a teacher spread over many features; 0.05 is an even spread over 20.
+        if np.sum(teacher**4) >= 0.05:
+            return [case]
+        return [case, replace(case, name="uniform", features="uniform")]
+    assert isinstance(model, RandomFeatures)
     note = ""
     if model.has_intercept and not model.fit_intercept:
         # An intercept b made from the features' mean costs b^2 / (mu0^2 p) of the squared norm.
         intercept = model.max_margin(**case.ratios).intercept
         if intercept**2 > 0.01 * model.activation.mu0**2 * case.p:
-            case, note = (
-                replace(case, model=replace(model, fit_intercept=True)),
-                ", intercept fitted",
-            )
+            case = replace(case, model=replace(model, fit_intercept=True))
+            note = ", intercept fitted"
     return [
         replace(case, name=f"gaussian{note}"),
         replace(case, name=f"own features{note}", features=None),
@@ -102,17 +105,15 @@ def max_margin_checks(
     """Check one case's equations, its means, and both sides of its threshold."""
     yield residual(case.name, case.model, **case.ratios)
     run = case.run(rng, n_jobs)
-    yield from case.means(run)
-    yield from case.sides(rng, n_jobs)
+    yield from case.mean_checks(run)
+    yield from case.threshold_checks(rng, n_jobs)
     if full:
-        small, large = (
-            replace(case, scale=case.scale / 4),
-            replace(case, scale=4 * case.scale, trials=40),
-        )
+        small = replace(case, scale=case.scale / 4)
+        large = replace(case, scale=4 * case.scale, trials=40)
         runs = [small.run(rng, n_jobs), run, large.run(rng, n_jobs)]
-        yield from large.means(runs[-1])
-        yield from large.sides(rng, n_jobs)
-        yield from shrinking(case.name, runs)
+        yield from large.mean_checks(runs[-1])
+        yield from large.threshold_checks(rng, n_jobs)
+        yield from shrinking_gap_checks(case.name, runs)
 
 
 def loss_checks(case: Case, rng: np.random.Generator, n_jobs: int = 1) -> Iterator[Check]:
@@ -120,8 +121,9 @@ def loss_checks(case: Case, rng: np.random.Generator, n_jobs: int = 1) -> Iterat
     if isinstance(model := case.model, RandomFeatures):
         variance = model.activation.mu1**2 + model.activation.mu2**2
     else:
+        assert isinstance(model, IndependentFeatures)
         variance = float(model.levels.shares @ model.levels.eigenvalues)
-    for loss in LOSSES:
+    for loss in LOSS_FUNCTIONS:
         half = replace(case, name=f"{loss} loss", scale=case.scale / 2, trials=40)
         run = half.run(rng, n_jobs, loss=loss, ridge=_RIDGE * variance)
-        yield from half.means(run, ("test_error", "norm", "pi1"))
+        yield from half.mean_checks(run, ("test_error", "norm", "pi1"))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import mmtheory as mm
-from mmtheory.simulation.populations import ENTRIES, IndependentEntries, Overlaps, RandomLayer
+from mmtheory.simulation.distributions import ENTRIES, IndependentEntries, Overlaps, RandomLayers
 
 
 @pytest.mark.parametrize("name", ENTRIES)
@@ -16,25 +16,26 @@ def test_entries_are_standardised(name):
 
 def test_theta_is_spread_evenly_within_a_level():
     model = mm.IndependentFeatures(mm.Sign(), [4, 1], theta=[-3, 2], weights=[1, 4])
-    population = IndependentEntries.of_model(model, 5, "gaussian")
-    assert_allclose(population.scales, [1, 1, 1, 1, 2])
-    assert_allclose(population.rho * population.teacher / population.scales, [1, 1, 1, 1, -3])
+    distribution = IndependentEntries.of_model(model, 5, "gaussian")
+    assert_allclose(distribution.scales, [1, 1, 1, 1, 2])
+    assert_allclose(distribution.rho * distribution.teacher / distribution.scales, [1, 1, 1, 1, -3])
 
 
 @given(levels=st.integers(1, 300), p=st.integers(20, 300))
 def test_any_p_keeps_the_signal_and_the_trace(levels, p):
     eigenvalues = np.linspace(1, 3, levels)
     model = mm.IndependentFeatures(mm.Sign(), eigenvalues, np.cos(np.arange(levels)))
-    population = IndependentEntries.of_model(model, p, "gaussian")
-    assert population.scales.size == p
-    assert_allclose(np.linalg.norm(population.teacher), 1)
-    assert_allclose(np.mean(population.scales**2), eigenvalues.mean(), atol=2 / p)
+    distribution = IndependentEntries.of_model(model, p, "gaussian")
+    assert distribution.scales.size == p
+    assert_allclose(np.linalg.norm(distribution.teacher), 1)
+    assert_allclose(np.mean(distribution.scales**2), eigenvalues.mean(), atol=2 / p)
 
 
 @pytest.mark.parametrize(("p", "d"), [(4, 7), (7, 4)])
 def test_overlaps_follow_their_definitions(p, d):
     rng, model = np.random.default_rng(0), mm.RandomFeatures(mm.Sign(), "relu")
-    layer, coef, relu = RandomLayer(rng, model, p, d, True), rng.normal(size=p), model.activation
+    layer = RandomLayers.of_model(model, p, d, True).for_trial(rng)
+    coef, relu = rng.normal(size=p), model.activation
     covariance = relu.mu1**2 * layer.weights @ layer.weights.T + relu.mu2**2 * np.eye(p)
     teacher = np.linalg.solve(covariance, layer.weights[:, 0])
     overlaps = layer.overlaps(coef)
@@ -46,6 +47,6 @@ def test_overlaps_follow_their_definitions(p, d):
 
 @pytest.mark.parametrize("angle", [0, 1e-4, 1, np.pi / 2, np.pi])
 def test_gaussian_error_of_noiseless_labels_is_the_angle(angle):
-    population = IndependentEntries.of_model(mm.IndependentFeatures(mm.Sign()), 2, "gaussian")
-    error = population.gaussian_error(Overlaps(0, np.cos(angle), np.cos(angle), 1), 0)
+    distribution = IndependentEntries.of_model(mm.IndependentFeatures(mm.Sign()), 2, "gaussian")
+    error = distribution.gaussian_error(Overlaps(0, np.cos(angle), np.cos(angle), 1), 0)
     assert error == pytest.approx(angle / np.pi, abs=1e-11)

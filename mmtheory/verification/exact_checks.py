@@ -7,17 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import ndtr
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.laws import Activation, Link, Logistic, MarchenkoPastur, Probit, Sign
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
 from mmtheory.numerics.special import normal_pdf
-from mmtheory.simulation.classifiers import Model
-from mmtheory.simulation.report import Check
+from mmtheory.verification.report import Check
 
-Sum: TypeAlias = Callable[[Callable[[Floats], Floats]], float]
+SpectralSum: TypeAlias = Callable[[Callable[[Floats], Floats]], float]
 
-ROUNDING = 1e-10
+ROUNDING = 1e-10  # the accuracy that the theory's solvers promise
 
 
 def known_values() -> Iterator[Check]:
@@ -48,11 +47,12 @@ def residual(case: str, model: Model, **ratios: Any) -> Check:
     names = ("p_over_n", "margin", "c1", "c2", "s", "intercept")
     gamma, kappa, c1, c2, s, intercept = (float(result[name][0]) for name in names)
     mean, signal = _spectral_sums(model, ratios)
-    seen = signal(np.ones_like)  # C^2, the share of the teacher's field that the features hold
+    explained = signal(np.ones_like)  # C^2, the share of the teacher's field that the features hold
 
     # F is the root mean square of R = (kappa - Y score)_+, and F_1, F_2 its slopes in c1, c2.
     link = field_link(model)
-    slope, noise = c1 * math.sqrt(seen), math.sqrt(c2**2 + c1**2 * max(1 - seen, 0))
+    slope, noise = c1 * math.sqrt(explained), math.sqrt(c2**2 + c1**2 * max(1 - explained, 0))
+    # The integrand bends sharply where either class's mean margin is within the noise of kappa.
     bends = np.add.outer([-kappa, kappa], noise * np.arange(-10, 11, 2)).ravel() - intercept
     edges = [np.arange(-13, 14), link.edges(DOUBLE), bends / (slope or 1)]
     g, weights = panel_rule(np.unique(np.clip(np.concatenate(edges), -13, 13)))
@@ -63,7 +63,8 @@ def residual(case: str, model: Model, **ratios: Any) -> Check:
     F = math.sqrt(np.sum(mass * noise * (a * shortfall + noise * active)))
     F_2 = c2 * np.sum(mass * active) / F
     F_1 = (
-        c1 * (1 - seen) * np.sum(mass * active) - math.sqrt(seen) * np.sum(mass * y * g * shortfall)
+        c1 * (1 - explained) * np.sum(mass * active)
+        - math.sqrt(explained) * np.sum(mass * y * g * shortfall)
     ) / F
     B = F_1 - c1 * F_2 / c2
 
@@ -74,11 +75,11 @@ def residual(case: str, model: Model, **ratios: Any) -> Check:
         def term(x: Floats) -> Floats:
             return x**power * over_q(x) ** 2
 
-        return float(gamma * mean(term) + B**2 * signal(term) / (seen or 1))
+        return float(gamma * mean(term) + B**2 * signal(term) / (explained or 1))
 
     size = math.hypot(c1, c2)
     residuals = [
-        (c1 + B * signal(lambda x: np.sqrt(x) * over_q(x)) / (seen or 1)) / size,
+        (c1 + B * signal(lambda x: np.sqrt(x) * over_q(x)) / (explained or 1)) / size,
         norm(1) / size**2 - 1,
         norm(0) - 1,
         (F - c1 * F_1 - c2 * F_2 - s * math.sqrt(gamma)) / F,
@@ -94,7 +95,7 @@ def field_link(model: Model) -> Link:
     return model.link.scaled(model.rho) if isinstance(model, IndependentFeatures) else model.link
 
 
-def _spectral_sums(model: Model, ratios: dict[str, float]) -> tuple[Sum, Sum]:
+def _spectral_sums(model: Model, ratios: dict[str, float]) -> tuple[SpectralSum, SpectralSum]:
     """Return the mean of a function of the eigenvalue, and its sum under the signal weights."""
     if isinstance(model, RandomFeatures):
         law = MarchenkoPastur(ratios["p_over_d"])
@@ -107,6 +108,7 @@ def _spectral_sums(model: Model, ratios: dict[str, float]) -> tuple[Sum, Sum]:
             lambda f: law.expect(lambda m: f(linear * m + nonlinear)),
             lambda f: law.expect(lambda m: weight(m) * f(linear * m + nonlinear)),
         )
+    assert isinstance(model, IndependentFeatures)
     eigenvalues, shares, theta = model.levels
     weights = eigenvalues * (theta / (model.rho or 1)) ** 2
     return lambda f: float(shares @ f(eigenvalues)), lambda f: float(weights @ f(eigenvalues))

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 import mmtheory as mm
 from mmtheory.cli import main
-from mmtheory.simulation import Check, Verification, verification
-from mmtheory.simulation.exact_checks import known_values, residual
-from mmtheory.simulation.sampled_checks import Case
-from mmtheory.simulation.verification import max_margin_checks, own_cases, standard_cases
+from mmtheory.verification import Check, Verification, suite
+from mmtheory.verification.exact_checks import known_values, residual
+from mmtheory.verification.sampled_checks import Case
+from mmtheory.verification.suite import cases_of_model, max_margin_checks, standard_cases
 
 CASES = {case.name: case for case in standard_cases()}
 
@@ -46,24 +46,28 @@ def test_the_residual_takes_an_activation_that_is_all_or_not_at_all_linear(activ
 def test_a_margin_five_percent_off_is_caught(monkeypatch):
     case = CASES["isotropic, gaussian"]
     run = case.run(np.random.default_rng(0), 1)
-    assert not failed(case.means(run))
+    assert not failed(case.mean_checks(run))
     for factor in (0.95, 1.05):
         with monkeypatch.context() as patch:
             distort(patch, "max_margin", "margin", factor)
-            assert failed(case.means(run)) == {"margin"}
+            assert failed(case.mean_checks(run)) == {"margin"}
             assert not residual("", case.model, **case.ratios).passed
 
 
 def test_relu_without_its_intercept_is_caught(monkeypatch):
     monkeypatch.setattr(mm.RandomFeatures, "has_intercept", property(lambda self: False))
     case = replace(standard_cases()[-1], trials=20)
-    assert {"margin", "test_error"} <= failed(case.means(case.run(np.random.default_rng(0), 1)))
+    assert {"margin", "test_error"} <= failed(
+        case.mean_checks(case.run(np.random.default_rng(0), 1))
+    )
 
 
 @pytest.mark.parametrize(("factor", "side"), [(0.8, "above"), (1.2, "below")])
 def test_a_wrong_threshold_is_caught(monkeypatch, factor, side):
     distort(monkeypatch, "threshold", "p_over_n", factor)
-    rows = Case("", mm.IndependentFeatures(mm.Logistic(2))).sides(np.random.default_rng(0), 1)
+    rows = Case("", mm.IndependentFeatures(mm.Logistic(2))).threshold_checks(
+        np.random.default_rng(0), 1
+    )
     assert failed(rows) == {f"separable {side} threshold"}
 
 
@@ -76,9 +80,9 @@ def test_full_shows_the_gap_shrinking():
 
 def test_a_users_model_gets_sizes_and_features_that_suit_it():
     spiked = mm.IndependentFeatures(mm.Sign(), [50, 1], [1, 0], [1, 699])
-    assert [(case.name, case.p) for case in own_cases(spiked)] == [("gaussian", 700)]
+    assert [(case.name, case.p) for case in cases_of_model(spiked)] == [("gaussian", 700)]
     faint_mean = mm.RandomFeatures(mm.Logistic(4, 3), lambda x: np.tanh(x) + 0.02)
-    assert all(case.model.fit_intercept for case in own_cases(faint_mean))
+    assert all(case.model.fit_intercept for case in cases_of_model(faint_mean))
     with pytest.raises(ValueError, match="each label"):
         mm.verify(mm.IndependentFeatures(mm.Sign(4), fit_intercept=True))
 
@@ -86,6 +90,14 @@ def test_a_users_model_gets_sizes_and_features_that_suit_it():
 def test_nothing_passes_by_being_undefined():
     for row in (Check("", "", 1, np.nan), Check("", "", 1, 1, np.nan), Check("", "", 1, 9, np.inf)):
         assert not Verification((row,))
+
+
+def test_a_notebook_shows_every_check_and_the_verdict():
+    rows = [Check("a<b", "margin", 1.0, 1.0)] * 50
+    rows[25] = Check("a<b", "margin", 1.0, 2.0)
+    page = Verification(tuple(rows))._repr_html_()
+    assert (page.count("a&lt;b"), page.count("FAILED")) == (50, 1)
+    assert "49 of 50 checks passed" in page
 
 
 class TestCommands:
@@ -99,7 +111,7 @@ class TestCommands:
             observed = 1.2 if model is None else 2
             return Verification((Check("a", "b", 1, 1), Check("c", "d", 1, observed, 0.1, n=9)))
 
-        monkeypatch.setattr("mmtheory.simulation.verify", verify)
+        monkeypatch.setattr("mmtheory.verification.verify", verify)
         return calls
 
     def test_verify_prints_json(self, calls):
@@ -126,8 +138,10 @@ class TestCommands:
 
 def test_losses_are_left_out_without_scikit_learn(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
-    monkeypatch.setattr(verification, "max_margin_checks", lambda *arguments: [])
+    monkeypatch.setattr(suite, "max_margin_checks", lambda *arguments: [])
     model = mm.IndependentFeatures(mm.Sign())
-    assert not mm.verify(model).rows
+    report = mm.verify(model)
+    assert not report.rows
+    assert "losses were not checked" in repr(report)
     with pytest.raises(ImportError, match="pip install scikit-learn"):
         mm.simulate(model, 5, 5, loss="hinge", ridge=1)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from mmtheory.classification import IndependentFeatures, RandomFeatures
-from mmtheory.laws import Link
+from mmtheory.laws import Activation, Link
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import one_of, real_array
 from mmtheory.numerics.errors import InputTypeError, InputValueError
@@ -24,6 +24,7 @@ ENTRIES: dict[str, Sampler] = {
     "rademacher": lambda rng, shape: 2.0 * rng.integers(2, size=shape, dtype=bool) - 1,
     "uniform": lambda rng, shape: rng.uniform(-math.sqrt(3), math.sqrt(3), shape),
 }
+TEST_CHUNK = 1 << 18  # the entries of fresh features that are held at once
 
 
 class Overlaps(NamedTuple):
@@ -31,14 +32,15 @@ class Overlaps(NamedTuple):
 
     mean: float
     slope: float  # its covariance with G
-    pi1: float
+    pi1: float  # its covariance with the teacher's score
     pi2: float  # its variance
 
 
-class Population(ABC):
+class Distribution(ABC):
     """A law of features and labels; `link` gives P(y = +1 | G)."""
 
     link: Link
+    link_edges: Floats  # the link is smooth between these values of G
     gaussian: bool
 
     @abstractmethod
@@ -59,7 +61,7 @@ class Population(ABC):
     ) -> float:
         """Average the probability of the wrong label over fresh samples."""
         total = 0.0
-        for rows in chunks(size, coef.size, 1 << 18):
+        for rows in chunks(size, coef.size, TEST_CHUNK):
             X, field = self.features(rng, len(range(size)[rows]))
             total += np.sum(0.5 + np.sign(X @ coef + intercept) * (0.5 - self.link(field)))
         return total / size
@@ -67,9 +69,11 @@ class Population(ABC):
     def gaussian_error(self, overlaps: Overlaps, intercept: float) -> float:
         """Integrate the probability of the wrong label, for Gaussian features."""
         slope, shift = overlaps.slope, overlaps.mean + intercept
+        # Given G, the score is normal with this deviation, which is kept above 0 to divide by.
         noise = math.sqrt(max(overlaps.pi2 - slope**2, 1e-30 * overlaps.pi2, 1e-200))
+        # The predicted label changes within a few deviations of where the mean score is 0.
         boundary: ArrayLike = (noise * np.arange(-9, 10, 3) - shift) / slope if slope else []
-        edges = np.concatenate([np.arange(-10, 11, 2), self.link.edges(DOUBLE), boundary])
+        edges = np.concatenate([np.arange(-10, 11, 2), self.link_edges, boundary])
         g, weights = panel_rule(np.unique(np.clip(edges, -10, 10)))
         score = (slope * g + shift) / noise
         wrong = sum(self.link.probability(y, g) * ndtr(-y * score) for y in (1, -1))
@@ -77,10 +81,11 @@ class Population(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class IndependentEntries(Population):
+class IndependentEntries(Distribution):
     """Independent entries in the eigenbasis of the covariance."""
 
     link: Link
+    link_edges: Floats
     gaussian: bool
     entries: Sampler
     scales: Floats  # the features' standard deviations
@@ -91,7 +96,7 @@ class IndependentEntries(Population):
     def of_model(cls, model: IndependentFeatures, p: int, features: str | Sampler) -> Self:
         """Share p features among the model's levels, and each level's signal among its features."""
         if callable(features):
-            entries = _checked(features)
+            entries = _checked_sampler(features)
         else:
             entries = ENTRIES[one_of("features", features, ENTRIES)]
         order = np.argsort(model.levels.eigenvalues, kind="stable")
@@ -101,21 +106,27 @@ class IndependentEntries(Population):
         level = np.repeat(np.arange(counts.size), counts)
         # A level too thin for a feature of its own, as when p is below the length of a list of
         # eigenvalues, passes its signal to the one whose eigenvalue is nearest.
-        held = np.flatnonzero(counts)
-        middles = np.sqrt(eigenvalues[held[:-1]]) * np.sqrt(eigenvalues[held[1:]])
-        heir = np.where(counts, np.arange(counts.size), held[np.searchsorted(middles, eigenvalues)])
+        occupied = np.flatnonzero(counts)
+        midpoints = np.sqrt(eigenvalues[occupied[:-1]]) * np.sqrt(eigenvalues[occupied[1:]])
+        nearest = occupied[np.searchsorted(midpoints, eigenvalues)]
+        recipient = np.where(counts, np.arange(counts.size), nearest)
         signal = eigenvalues * (theta / (model.rho or 1)) ** 2
-        astray = np.abs(eigenvalues[heir] - eigenvalues) > eigenvalues / 2
+        astray = np.abs(eigenvalues[recipient] - eigenvalues) > eigenvalues / 2
         if signal[astray].sum() > 0.05:
             raise InputValueError(
                 f"p={p} is too small for this covariance: it leaves no feature for the eigenvalue "
                 f"{eigenvalues[np.argmax(signal * astray)]:.6g}, which carries signal"
             )
         teacher = np.copysign(
-            np.sqrt(np.bincount(heir, signal)[level] / counts[level]), theta[level]
+            np.sqrt(np.bincount(recipient, signal)[level] / counts[level]), theta[level]
         )
         link, gaussian = model.link.scaled(model.rho), entries is ENTRIES["gaussian"]
-        return cls(link, gaussian, entries, np.sqrt(eigenvalues[level]), teacher, model.rho)
+        scales = np.sqrt(eigenvalues[level])
+        return cls(link, link.edges(DOUBLE), gaussian, entries, scales, teacher, model.rho)
+
+    def for_trial(self, rng: np.random.Generator) -> Self:
+        """Return this distribution, which is the same in every trial."""
+        return self
 
     def features(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
         """Draw n rows of features, and the field G of each."""
@@ -129,32 +140,62 @@ class IndependentEntries(Population):
         return Overlaps(0.0, slope, self.rho * slope, float(white @ white))
 
 
-class RandomLayer(Population):
+@dataclass(frozen=True, eq=False)
+class RandomLayers:
+    """What the trials of a random-features model share; each draws weights of its own.
+
+    The activation's coefficients are integrals, so they are taken once and kept here.
+    """
+
+    link: Link
+    link_edges: Floats
+    gaussian: bool
+    activation: Activation
+    mu0: float
+    mu1: float
+    mu2: float
+    mean: float  # of a feature
+    p: int
+    d: int
+
+    @classmethod
+    def of_model(cls, model: RandomFeatures, p: int, d: int, gaussian: bool) -> Self:
+        """Describe p features of d inputs or, if `gaussian`, their Gaussian equivalent."""
+        link, activation = model.link, model.activation
+        mu0, mu1, mu2 = activation.mu0, activation.mu1, activation.mu2
+        mean = 0.0 if model.center else mu0
+        return cls(link, link.edges(DOUBLE), gaussian, activation, mu0, mu1, mu2, mean, p, d)
+
+    def for_trial(self, rng: np.random.Generator) -> Distribution:
+        """Draw weights with rows of norm 1, and return the distribution that they give."""
+        weights = rng.standard_normal((self.p, self.d))
+        weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+        return OneLayer(self, weights)
+
+
+class OneLayer(Distribution):
     """One draw of the weights W. The teacher is the first input: the law of W has no direction."""
 
-    def __init__(
-        self, rng: np.random.Generator, model: RandomFeatures, p: int, d: int, gaussian: bool
-    ) -> None:
-        self.link, self.activation, self.gaussian = model.link, model.activation, gaussian
-        self.mean = 0.0 if model.center else self.activation.mu0
-        self.weights = rng.standard_normal((p, d))
-        self.weights /= np.linalg.norm(self.weights, axis=1, keepdims=True)
+    def __init__(self, layers: RandomLayers, weights: Floats) -> None:
+        self.link, self.link_edges, self.gaussian = layers.link, layers.link_edges, layers.gaussian
+        self.layers, self.weights = layers, weights
 
     def features(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
         """Draw n rows of features, and the field G of each."""
         inputs = rng.standard_normal((n, self.weights.shape[1]))
-        X, activation = inputs @ self.weights.T, self.activation
+        X, layers = inputs @ self.weights.T, self.layers
         if self.gaussian:  # (18) of Montanari, Ruan, Saeed and Sohn
-            X = self.mean + activation.mu1 * X + activation.mu2 * rng.standard_normal(X.shape)
+            X = layers.mean + layers.mu1 * X + layers.mu2 * rng.standard_normal(X.shape)
         else:
-            X = activation(X) + (self.mean - activation.mu0)
+            X = layers.activation(X) + (layers.mean - layers.mu0)
         return X, inputs[:, 0]
 
     def overlaps(self, coef: Floats) -> Overlaps:
         """Measure a classifier against the covariance (20) and the teacher (21)."""
-        W, mu1, mu2 = self.weights, self.activation.mu1, self.activation.mu2
+        W, mu1, mu2 = self.weights, self.layers.mu1, self.layers.mu2
         p, d = W.shape
         linear = mu1 * (coef @ W)
+        # The inverse covariance times W is found from the smaller of the two Gram matrices.
         covariance = mu1**2 * (W.T @ W if d < p else W @ W.T) + mu2**2 * np.eye(min(p, d))
         if d < p:
             teacher = W @ np.linalg.solve(covariance, np.eye(d, 1)[:, 0])
@@ -162,10 +203,11 @@ class RandomLayer(Population):
             teacher = np.linalg.solve(covariance, W[:, 0])
         pi1 = linear[0] / (abs(mu1) * np.linalg.norm(teacher)) if mu1 else 0.0
         pi2 = linear @ linear + mu2**2 * (coef @ coef)
-        return Overlaps(self.mean * float(coef.sum()), float(linear[0]), float(pi1), float(pi2))
+        mean = self.layers.mean * float(coef.sum())
+        return Overlaps(mean, float(linear[0]), float(pi1), float(pi2))
 
 
-def _checked(sampler: Sampler) -> Sampler:
+def _checked_sampler(sampler: Sampler) -> Sampler:
     """Refuse a sampler whose entries are plainly not of mean 0 and variance 1."""
     shape, call = (500, 400), "features(rng, shape)"
     try:
