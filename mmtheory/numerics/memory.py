@@ -7,14 +7,17 @@ from pathlib import Path, PurePosixPath
 from mmtheory.numerics.errors import InputValueError
 
 _ALWAYS_FITS = 20_000_000  # bytes; for less, looking up the limits would cost more than the job
+# NumPy's OpenBLAS and SciPy's each map 32 MiB on first use, and hang or abort if that is refused.
+_BLAS_BUFFERS = 2 * 32 * 2**20
 
 
 def require_memory(needed: float, job: str) -> None:
     """Refuse `job`, which names itself in the error, if it needs more bytes than there are."""
     if needed > _ALWAYS_FITS and needed > (usable := usable_memory()):
+        needed = min(needed, sys.float_info.max)  # a product of Python integers can be larger
         raise InputValueError(
-            f"{job} needs about {needed / 1e9:,.2f} GB of memory, "
-            f"and this process may use {usable / 1e9:,.2f} GB more"
+            f"{job} needs about {needed / 1e9:,.4g} GB of memory, "
+            f"and this process may use {usable / 1e9:,.4g} GB more"
         )
 
 
@@ -30,7 +33,7 @@ def usable_memory() -> int:
         for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
             limit = resource.getrlimit(kind)[0]
             if limit != resource.RLIM_INFINITY:
-                room.append(limit - taken)
+                room.append(limit - taken - _BLAS_BUFFERS)
     return max(min(room), 0)
 
 

@@ -10,14 +10,20 @@ from numpy.typing import NDArray
 
 from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.numerics.arrays import Bools, Floats
-from mmtheory.numerics.checks import one_of, real_number, whole_number
+from mmtheory.numerics.checks import flag, one_of, real_number, whole_number
 from mmtheory.numerics.errors import InputTypeError, InputValueError
+from mmtheory.numerics.memory import require_memory
 from mmtheory.numerics.records import Record
-from mmtheory.simulation.distributions import IndependentEntries, RandomLayers, Sampler
+from mmtheory.simulation.allocation import require_faithful
+from mmtheory.simulation.checkpoint import Checkpoint, checkpoint_path, has_begun
+from mmtheory.simulation.distributions import TEST_CHUNK, IndependentEntries, RandomLayers, Sampler
 from mmtheory.simulation.estimators import LOSS_FUNCTIONS, have_sklearn
 from mmtheory.simulation.experiment import Experiment
+from mmtheory.simulation.identity import Identity
 from mmtheory.simulation.results import Trials
-from mmtheory.simulation.trials import Seed, require_memory, run_trials
+from mmtheory.simulation.trials import Seed, run_trials
+
+_BYTES_PER_FEATURE = 100  # a dozen vectors of length p: scales, teacher, coefficients and so on
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +48,13 @@ class Simulation(Trials):
         The largest entries of the max-margin direction, of norm 1, and of the dual, of sum 1.
     surrogate_loss : ndarray
         At `kappa`.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> run = mm.simulate(mm.IndependentFeatures(mm.Sign()), n=10, p=20, trials=3, rng=0)
+    >>> run.p_over_n, run.separable
+    (2.0, array([ True,  True,  True]))
     """
 
     inputs: ClassVar = ("p_over_d", "n_over_d", "p_over_n", "ridge", "kappa", "n")
@@ -105,6 +118,7 @@ def simulate(
     *,
     kappa: float | None = None,
     test_size: int = 4000,
+    trust_checkpoint: bool = False,
 ) -> Simulation:
     """Draw samples from a model, fit a classifier to each, and measure it.
 
@@ -132,6 +146,9 @@ def simulate(
         Also compute the surrogate loss at this margin.
     test_size : int
         The fresh samples behind each test error. For Gaussian features it is exact instead.
+    trust_checkpoint : bool
+        Vouch that the checkpoint was made with these arrays and functions, when a change of machine
+        or of NumPy keeps it from showing so. Every other argument is still compared.
 
     Returns
     -------
@@ -160,25 +177,28 @@ def simulate(
         d = whole_number("d", d)
     elif d is not None:
         raise InputTypeError(f"d applies only to random features, got d={d!r}")
-    memory = _memory(n, p + (0 if kappa is None else n), d or 0, loss)
-    require_memory(memory)  # before anything of size p is made
+    trusted = flag("trust_checkpoint", trust_checkpoint)
+    path = None if checkpoint is None else checkpoint_path(checkpoint)
+    is_new = path is None or not has_begun(path)
+    tested_on = 0 if features == "gaussian" else test_size
+    memory = trial_memory(n, p, d, loss=loss, kappa=kappa, test_size=tested_on)
+    # This comes before anything of size p is made. A run that a larger machine has finished can
+    # still be read here, so for one that has begun it is `run_trials` that checks a whole trial.
+    require_memory(memory if is_new else _BYTES_PER_FEATURE * p, "one trial of this size")
     source: IndependentEntries | RandomLayers
     if isinstance(model, RandomFeatures):
         assert d is not None
         source = RandomLayers.of_model(model, p, d, features == "gaussian")
     else:
+        if is_new:  # trials that are already saved stay within reach
+            require_faithful(model, p)
         features = "gaussian" if features is None else features
         source = IndependentEntries.of_model(model, p, features)
 
     experiment = Experiment(model, n, p, d, features, loss, ridge, kappa, test_size, source)
+    store = None if path is None else Checkpoint(path, Identity.of_experiment(experiment, trusted))
     measured = run_trials(
-        experiment,
-        trials,
-        rng=rng,
-        n_jobs=n_jobs,
-        memory=memory,
-        checkpoint=checkpoint,
-        experiment=None if checkpoint is None else experiment.identity(),
+        experiment, trials, rng=rng, n_jobs=n_jobs, memory=memory, checkpoint=store
     )
     p_over_d, n_over_d = (None, None) if d is None else (p / d, n / d)
     name = "sampler" if callable(features) else features
@@ -213,7 +233,20 @@ def _checked_fit(
     return loss, ridge, None
 
 
-def _memory(n: int, p: int, d: int, loss: str | None) -> int:
-    """Estimate a trial's bytes: a few copies of the features, and of a Gram matrix."""
-    gram = n if loss == "hinge" else min(n, p)
-    return 8 * (6 * n * p + 4 * gram**2 + 2 * d * (n + p))
+def trial_memory(
+    n: int,
+    p: int,
+    d: int | None,
+    *,
+    loss: str | None = None,
+    kappa: float | None = None,
+    test_size: int,
+) -> int:
+    """Estimate the bytes that one trial takes at its peak; the numbers of copies are measured."""
+    columns = p if kappa is None else p + n  # the surrogate gives each row a feature of its own
+    gram = n if loss == "hinge" else min(n, columns)
+    doubles = 7 * n * columns + 4 * gram**2
+    if d is not None:  # the inputs and weights, the weights' Gram matrix, and the test inputs
+        test_rows = min(test_size, max(TEST_CHUNK // p, 1))
+        doubles += 2 * d * (n + p) + 3 * min(p, d) ** 2 + test_rows * d
+    return 8 * doubles + _BYTES_PER_FEATURE * p

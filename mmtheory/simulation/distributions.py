@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import one_of, real_array
 from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
+from mmtheory.simulation.allocation import allocate
 
 Sampler: TypeAlias = Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
 
@@ -24,6 +26,7 @@ ENTRIES: dict[str, Sampler] = {
     "rademacher": lambda rng, shape: 2.0 * rng.integers(2, size=shape, dtype=bool) - 1,
     "uniform": lambda rng, shape: rng.uniform(-math.sqrt(3), math.sqrt(3), shape),
 }
+_CALL = "features(rng, shape)"
 TEST_CHUNK = 1 << 18  # the entries of fresh features that are held at once
 
 
@@ -99,27 +102,10 @@ class IndependentEntries(Distribution):
             entries = _checked_sampler(features)
         else:
             entries = ENTRIES[one_of("features", features, ENTRIES)]
-        order = np.argsort(model.levels.eigenvalues, kind="stable")
-        eigenvalues, theta = model.levels.eigenvalues[order], model.levels.theta[order]
-        ends = np.rint(p * np.cumsum(model.levels.shares[order])).astype(int)
-        counts = np.diff(ends, prepend=0)
-        level = np.repeat(np.arange(counts.size), counts)
-        # A level too thin for a feature of its own, as when p is below the length of a list of
-        # eigenvalues, passes its signal to the one whose eigenvalue is nearest.
-        occupied = np.flatnonzero(counts)
-        midpoints = np.sqrt(eigenvalues[occupied[:-1]]) * np.sqrt(eigenvalues[occupied[1:]])
-        nearest = occupied[np.searchsorted(midpoints, eigenvalues)]
-        recipient = np.where(counts, np.arange(counts.size), nearest)
-        signal = eigenvalues * (theta / (model.rho or 1)) ** 2
-        astray = np.abs(eigenvalues[recipient] - eigenvalues) > eigenvalues / 2
-        if signal[astray].sum() > 0.05:
-            raise InputValueError(
-                f"p={p} is too small for this covariance: it leaves no feature for the eigenvalue "
-                f"{eigenvalues[np.argmax(signal * astray)]:.6g}, which carries signal"
-            )
-        teacher = np.copysign(
-            np.sqrt(np.bincount(recipient, signal)[level] / counts[level]), theta[level]
-        )
+        eigenvalues, theta, signal, counts, recipient = allocate(model, p)
+        level = np.repeat(np.arange(counts.size), counts)  # of each feature
+        signal_per_feature = np.bincount(recipient, signal)[level] / counts[level]
+        teacher = np.copysign(np.sqrt(signal_per_feature), theta[level])
         link, gaussian = model.link.scaled(model.rho), entries is ENTRIES["gaussian"]
         scales = np.sqrt(eigenvalues[level])
         return cls(link, link.edges(DOUBLE), gaussian, entries, scales, teacher, model.rho)
@@ -130,7 +116,7 @@ class IndependentEntries(Distribution):
 
     def features(self, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
         """Draw n rows of features, and the field G of each."""
-        entries = np.asarray(self.entries(rng, (n, self.scales.size)), dtype=float)
+        entries = np.asarray(self.entries(rng, (n, self.scales.size)))
         return entries * self.scales, entries @ self.teacher
 
     def overlaps(self, coef: Floats) -> Overlaps:
@@ -208,21 +194,28 @@ class OneLayer(Distribution):
 
 
 def _checked_sampler(sampler: Sampler) -> Sampler:
-    """Refuse a sampler whose entries are plainly not of mean 0 and variance 1."""
-    shape, call = (500, 400), "features(rng, shape)"
-    try:
-        entries = sampler(np.random.default_rng(0), shape)
-    except TypeError as error:
-        raise InputTypeError(f"a sampler is called as {call}, which failed: {error}") from error
-    entries = real_array(call, entries)
-    if entries.shape != shape:
-        raise InputValueError(f"{call} must return that shape, got {entries.shape} for {shape}")
-    if not np.array_equal(entries, sampler(np.random.default_rng(0), shape)):
-        raise InputValueError(f"{call} must draw from rng alone, or no run could be repeated")
-    squares = entries**2  # heavy tails make the variance uncertain
-    if abs(entries.mean()) > 0.02 or abs(squares.mean() - 1) > 0.02 + min(squares.std() / 75, 0.3):
+    """Refuse a sampler that is plainly not of mean 0 and variance 1, and check its every draw."""
+    checked, shape = partial(_checked_draw, sampler), (500, 400)
+    entries = checked(np.random.default_rng(0), shape)
+    if not np.array_equal(entries, checked(np.random.default_rng(0), shape)):
+        raise InputValueError(f"{_CALL} must draw from rng alone, or no run could be repeated")
+    squares = entries**2
+    # Heavy tails make the variance uncertain, so six of its standard errors are allowed too.
+    slack = 0.02 + min(squares.std() / 75, 0.3)
+    if abs(entries.mean()) > 0.02 or abs(squares.mean() - 1) > slack:
         raise InputValueError(
-            f"{call} must give entries of mean 0 and variance 1, got mean {entries.mean():.3g} "
+            f"{_CALL} must give entries of mean 0 and variance 1, got mean {entries.mean():.3g} "
             f"and variance {entries.var():.3g}; the model's covariance scales them"
         )
-    return sampler
+    return checked
+
+
+def _checked_draw(sampler: Sampler, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    try:
+        drawn = sampler(rng, shape)
+    except TypeError as error:
+        raise InputTypeError(f"a sampler is called as {_CALL}, which failed: {error}") from error
+    entries = real_array(_CALL, drawn)
+    if entries.shape != shape:
+        raise InputValueError(f"{_CALL} must return that shape, got {entries.shape} for {shape}")
+    return entries

@@ -2,16 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mmtheory.classification import Model, RandomFeatures
+from mmtheory.classification import Model
 from mmtheory.finite.max_margin import fit_signs
-from mmtheory.laws import CustomLink
 from mmtheory.numerics.arrays import Floats
-from mmtheory.simulation.checkpoint import digest
 from mmtheory.simulation.distributions import IndependentEntries, RandomLayers, Sampler
 from mmtheory.simulation.estimators import LOSS_FUNCTIONS, fit_loss
 from mmtheory.simulation.surrogate import surrogate_of_signs
@@ -53,32 +49,6 @@ class Experiment:
             "pi2": overlaps.pi2,
             "intercept": intercept + overlaps.mean,
         }
-
-    def identity(self) -> dict[str, Any]:
-        """Describe the experiment for a checkpoint. Functions are known by their values."""
-        model, rng = self.model, np.random.default_rng(0)
-        probe = 3 * rng.standard_normal(100_000)
-
-        def by_values(values: ArrayLike) -> str:
-            # Sums keep the rounded numbers few, and still see a jump that has moved.
-            return f"a function with digest {digest(np.reshape(values, (-1, 16)).sum(axis=0))}"
-
-        names = ("n", "p", "d", "features", "loss", "ridge", "kappa", "test_size")
-        identity = {name: getattr(self, name) for name in names}
-        is_custom = isinstance(model.link, CustomLink)
-        identity["link"] = by_values(model.link(probe)) if is_custom else repr(model.link)
-        identity["fit_intercept"] = model.fit_intercept
-        if isinstance(model, RandomFeatures):
-            name = model.activation.function
-            is_named = isinstance(name, str)
-            identity["activation"] = name if is_named else by_values(model.activation(probe))
-            identity["center"] = model.center
-        if isinstance(self.source, IndependentEntries):
-            identity["covariance digest"] = digest(self.source.scales)
-            identity["theta digest"] = digest(self.source.rho * self.source.teacher)
-        if callable(self.features):
-            identity["features"] = by_values(self.features(rng, (400, 16)))
-        return identity
 
     def _max_margin(self, X: Floats, y: Floats) -> tuple[Floats, float, dict[str, float]]:
         fit_intercept = self.model.fit_intercept

@@ -13,9 +13,10 @@ from mmtheory.kernel.geometry import Geometry, PowerLaw
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_number, whole_number
 from mmtheory.numerics.errors import InputTypeError, InputValueError, NoTheoryError
+from mmtheory.numerics.memory import require_memory
 from mmtheory.simulation.kernel_data import KernelData
 from mmtheory.simulation.results import Trials
-from mmtheory.simulation.trials import Seed, require_memory, run_trials
+from mmtheory.simulation.trials import Seed, run_trials
 
 TEST_POINTS = 1000
 _EPS = math.ulp(1)
@@ -113,7 +114,7 @@ def simulate_kernel(
         memory = 40 * (n + (width or 0)) * (n + int(modes.multiplicity.sum()))
         trial = partial(_gaussian_trial, modes)
         rounding = ((n + modes.multiplicity.sum()) * _EPS) ** 2  # of its square root
-    require_memory(memory)
+    require_memory(memory, "one trial of this size")
     _require_resolvable(modes, min(n, width or n), alpha / n, rounding)
     columns = run_trials(
         partial(trial, n, width, alpha, noise), trials, rng=rng, n_jobs=n_jobs, memory=memory
@@ -166,7 +167,7 @@ def _drawable(spectrum: Spectrum, n: int) -> Spectrum:
     """Return a spectrum with whole multiplicities, to stand for one that has no points."""
     if isinstance(law := spectrum.geometry, PowerLaw) and law.size is None:
         size = max(_MODES_PER_SAMPLE * n, 1000)
-        require_memory(40 * n * size)
+        require_memory(40 * n * size, "one trial of this size")
         head = power_law(law.capacity, law.source, size)
         trace, energy = special.zeta([law.capacity, 1 + 2 * law.capacity * law.source], size + 1)
         return Spectrum(head.eigenvalues, head.energy, 1, trace, energy)

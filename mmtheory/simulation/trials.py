@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing, nullcontext
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -13,12 +13,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from mmtheory.numerics.checks import whole_number
 from mmtheory.numerics.errors import InputTypeError, InputValueError
-from mmtheory.simulation.checkpoint import Checkpoint, Outcome
+from mmtheory.numerics.memory import require_memory, usable_memory
+from mmtheory.simulation.checkpoint import Checkpoint
+from mmtheory.simulation.outcomes import Outcomes
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 Trial: TypeAlias = Callable[[np.random.Generator], Mapping[str, ArrayLike]]
 
 MAX_TRIALS = 1_000_000
+_OUTCOME_BYTES = 200  # ten numbers a trial, which are copied whenever the columns grow
+_WORKER_BYTES = 150_000_000  # a Python process with NumPy, SciPy and scikit-learn loaded
 
 
 def run_trials(
@@ -28,8 +32,7 @@ def run_trials(
     rng: Seed = None,
     n_jobs: int = 1,
     memory: float = 0,
-    checkpoint: str | os.PathLike[str] | None = None,
-    experiment: Mapping[str, Any] | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> dict[str, NDArray[Any]]:
     """Run `trial` many times through joblib, with a progress bar on a terminal.
 
@@ -47,34 +50,39 @@ def run_trials(
         As in joblib: -1 uses every core. Fewer workers are started if memory is short.
     memory : float
         The bytes that one trial needs.
-    checkpoint : path, optional
+    checkpoint : Checkpoint, optional
         Where finished trials are kept, and taken from.
-    experiment : mapping, optional
-        JSON values that tell this experiment's checkpoint from any other.
 
     Returns
     -------
     dict of ndarray
         For each name, an array whose first axis is the trial.
     """
-    from joblib import Parallel, delayed, effective_n_jobs
-    from tqdm import tqdm
-
     trials = whole_number("trials", trials, 1, MAX_TRIALS)
     if whole_number("n_jobs", n_jobs, -1024, 1024) == 0:
         raise InputValueError("n_jobs must be a number of workers, or -1 for every core; got 0")
-    workers = min(effective_n_jobs(int(n_jobs)), trials, require_memory(memory))
     entropy = generator(rng).integers(2**63, size=2).tolist()
-    with Checkpoint(checkpoint, experiment or {}, entropy, adopt_entropy=rng is None) as saved:
-        done = min(len(saved.outcomes), trials)
-        jobs = (delayed(_run_one)(trial, saved.entropy, index) for index in range(done, trials))
-        progress = tqdm(total=trials, initial=done, unit="trial", disable=None, leave=False)
-        # Workers that are threads share this process's limit, and must not lift it for each other.
-        with progress, _thread_pools().limit(limits=1):
-            for outcome in Parallel(workers, return_as="generator")(jobs):
-                saved.add(outcome)
-                progress.update()
-    return {name: column[:trials] for name, column in saved.columns().items()}
+
+    def saved() -> Outcomes:
+        if checkpoint is None:
+            return Outcomes(entropy, {})
+        return checkpoint.read(entropy, any_seed=rng is None)
+
+    # A finished run is only read, so its checkpoint may lie in a folder that cannot be written.
+    if len(outcomes := saved()) < trials:
+        require_memory(memory, "one trial of this size")
+        require_memory(memory + _OUTCOME_BYTES * trials, f"a run of {trials:,} trials")
+        with nullcontext() if checkpoint is None else checkpoint.locked():
+            outcomes = saved()  # another run may have added trials before the lock was taken
+            remaining = range(len(outcomes), trials)
+            workers = _worker_count(int(n_jobs), len(remaining), memory)
+            with closing(_arrivals(trial, outcomes.entropy, remaining, workers)) as arrivals:
+                if checkpoint is None:
+                    for outcome in arrivals:
+                        outcomes.add(outcome)
+                else:
+                    checkpoint.extend(outcomes, arrivals)
+    return {name: column[:trials] for name, column in outcomes.columns().items()}
 
 
 def generator(rng: Seed) -> np.random.Generator:
@@ -87,20 +95,42 @@ def generator(rng: Seed) -> np.random.Generator:
         raise kind(f"rng must be {allowed}, got {rng!r}") from None
 
 
-def require_memory(memory: float) -> int:
-    """Return how many trials of `memory` bytes this machine holds at once, and refuse if none."""
-    if sys.platform == "win32":  # which refuses an allocation that it cannot back
-        return MAX_TRIALS
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if memory > installed:
-        raise InputValueError(
-            f"one trial of this size needs about {memory / 1e9:,.1f} GB of memory, "
-            f"and this machine has {installed / 1e9:,.1f} GB"
-        )
-    return int(installed // max(memory, 1))
+def _worker_count(n_jobs: int, trials: int, memory: float) -> int:
+    """Return the workers asked for, or as many as have a trial to run and the memory for it."""
+    from joblib import effective_n_jobs
+
+    workers: int = min(effective_n_jobs(n_jobs), trials)
+    if workers > 1:
+        workers = min(workers, int(usable_memory() // (memory + _WORKER_BYTES)))
+    return max(workers, 1)
 
 
-def _run_one(trial: Trial, entropy: list[int], index: int) -> Outcome:
+def _arrivals(
+    trial: Trial, entropy: list[int], indices: range, workers: int
+) -> Generator[dict[str, ArrayLike], None, None]:
+    """Run the trials with these indices, and yield their outcomes in order."""
+    from joblib import Parallel, delayed
+    from tqdm import tqdm
+
+    # Under pythonw the standard streams are None. Then tqdm fails, and so do joblib's processes.
+    has_streams = sys.stdout is not None and sys.stderr is not None
+    preference = {} if has_streams else {"prefer": "threads"}
+    parallel = Parallel(workers, return_as="generator", **preference)
+    progress = tqdm(
+        total=indices.stop,
+        initial=indices.start,
+        unit="trial",
+        leave=False,
+        disable=None if has_streams else True,  # None shows the bar on a terminal only
+    )
+    # Workers that are threads share this process's limit, and must not lift it for each other.
+    with progress, _thread_pools().limit(limits=1):
+        for outcome in parallel(delayed(_run_one)(trial, entropy, index) for index in indices):
+            yield outcome
+            progress.update()
+
+
+def _run_one(trial: Trial, entropy: list[int], index: int) -> dict[str, ArrayLike]:
     rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(index,)))
     with _thread_pools().limit(limits=1):  # the number of threads changes a sum's last bits
         return dict(trial(rng))

@@ -12,15 +12,17 @@ import numpy as np
 from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.laws import Link
 from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.memory import require_memory
 from mmtheory.numerics.quadrature import DOUBLE, panel_rule
 from mmtheory.numerics.special import normal_pdf
-from mmtheory.simulation.classifiers import Simulation, simulate
+from mmtheory.simulation.classifiers import Simulation, simulate, trial_memory
 from mmtheory.verification.exact_checks import ROUNDING, field_link
 from mmtheory.verification.report import Check
 
 MAX_MARGIN_QUANTITIES = ("margin", "test_error", "support_fraction", "pi1", "pi2")
 THRESHOLD_TRIALS = 40  # on each side of the threshold
 
+_TEST_SIZE = 1000
 _BIAS = 4  # a mean may be off by this many times its scale, over the problem's effective size
 _WRONG_SIDE_SHARE = 0.05  # of samples that may be separable below the threshold, or not above it
 _LEAST_CLASS_SHARE = 1e-3  # a rarer class would need over 6,000 samples a trial
@@ -63,11 +65,16 @@ class Case:
             return {"p_over_n": self.p / self.n}
         return {"p_over_d": self.p / self.d, "n_over_d": self.n / self.d}
 
+    def require_memory(self) -> None:
+        """Refuse the case if one of its trials does not fit in memory."""
+        needed = trial_memory(self.n, self.p, self.d, test_size=_TEST_SIZE)
+        require_memory(needed, f"verify, with trials of n={self.n:,} and p={self.p:,},")
+
     def run(self, rng: np.random.Generator, n_jobs: int, **fit: Any) -> Simulation:
         """Simulate the case."""
         sizes = self.n, self.p, self.d, self.trials
         return simulate(
-            self.model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=1000, **fit
+            self.model, *sizes, self.features, rng=rng, n_jobs=n_jobs, test_size=_TEST_SIZE, **fit
         )
 
     def mean_checks(

@@ -52,6 +52,8 @@ def verify(
     """
     full, rng = flag("full", full), generator(rng)
     cases = standard_cases() if model is None else cases_of_model(checked_model(model))
+    for case in cases:  # now, and not after the minutes that the smaller checks take
+        (larger(case) if full else case).require_memory()
     rows = list(known_values()) if model is None else []
     for case in cases:
         rows += max_margin_checks(case, rng, n_jobs, full)
@@ -109,11 +111,16 @@ def max_margin_checks(
     yield from case.threshold_checks(rng, n_jobs)
     if full:
         small = replace(case, scale=case.scale / 4)
-        large = replace(case, scale=4 * case.scale, trials=40)
+        large = larger(case)
         runs = [small.run(rng, n_jobs), run, large.run(rng, n_jobs)]
         yield from large.mean_checks(runs[-1])
         yield from large.threshold_checks(rng, n_jobs)
         yield from shrinking_gap_checks(case.name, runs)
+
+
+def larger(case: Case) -> Case:
+    """Return the case at four times its size, as a full run also checks it."""
+    return replace(case, scale=4 * case.scale, trials=40)
 
 
 def loss_checks(case: Case, rng: np.random.Generator, n_jobs: int = 1) -> Iterator[Check]:

@@ -1,7 +1,5 @@
 import pickle
-import subprocess
-import sys
-import time
+import tracemalloc
 
 import joblib
 import numpy as np
@@ -10,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import mmtheory as mm
+from mmtheory.simulation.classifiers import trial_memory
 
 ISOTROPIC = mm.IndependentFeatures(mm.Logistic(2))
 LEVELS = mm.IndependentFeatures(mm.Probit(1, 0.5), [3, 0.5, 0], [1, -1, 5], [1, 2, 1], True)
@@ -107,11 +106,39 @@ def test_the_features_units_do_not_matter():
         (ISOTROPIC, {"n": 10**6, "p": 10**12}, "GB of memory"),
         (RELU, {"d": 10**13}, "GB of memory"),
         (mm.IndependentFeatures(mm.Sign(), [100, 1], [1, 0], [1, 999]), {}, "p=10 is too small"),
+        (mm.IndependentFeatures(mm.Sign(), [1.2, 1], [1, 0], [1, 999]), {}, "p=10 is too small"),
+        (ISOTROPIC, {"features": lambda rng, s: rng.normal(size=(500, 400))}, r"for \(10, 10\)"),
+        (ISOTROPIC, {"trust_checkpoint": "no"}, "True or False"),
     ],
 )
 def test_bad_input_is_named(model, options, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(mm.InputError, match=message):
         mm.simulate(model, **{"n": 10, "p": 10, **options})
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "p", "d"),
+    [(ISOTROPIC, 2, 50_000, None), (RELU, 4, 300, 300), (RELU, 4, 20, 500), (RELU, 200, 200, 20)],
+)
+def test_a_trial_takes_about_the_memory_that_is_asked_for(model, n, p, d):
+    mm.simulate(model, 4, 4, d and 4, trials=1)  # loads the libraries
+    tracemalloc.start()
+    mm.simulate(model, n, p, d, trials=1, rng=0, test_size=300)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < trial_memory(n, p, d, test_size=300) < 3 * peak
+
+
+def test_an_activations_coefficients_are_not_read_in_every_trial(monkeypatch):
+    reads, get = [], mm.Activation.__getattribute__
+
+    def counted(self, name):
+        reads.append(name in ("mu0", "mu1", "mu2", "edges"))
+        return get(self, name)
+
+    monkeypatch.setattr(mm.Activation, "__getattribute__", counted)
+    mm.simulate(RELU, 4, 8, 4, trials=20, test_size=1)
+    assert 0 < sum(reads) < 20
 
 
 class TestReproducibility:
@@ -138,66 +165,3 @@ class TestReproducibility:
         assert len(executed) == 2
         assert sum(executed.values()) > 0
         assert_equal(on_cluster, self.run())
-
-
-class TestCheckpoint:
-    def test_a_killed_run_resumes_to_the_same_result(self, tmp_path):
-        path = tmp_path / "run.npz"
-        arguments = "simulate --strength 2 -n 60 -p 60 --seed 1 --trials 1000000 --checkpoint"
-
-        def saved():
-            if not path.exists():
-                return 0
-            with np.load(path) as archive:
-                return len(archive.get("margin", []))
-
-        with subprocess.Popen([sys.executable, "-m", "mmtheory", *arguments.split(), path]) as run:
-            try:
-                while not saved():
-                    assert run.poll() is None
-                    time.sleep(0.02)
-            finally:
-                run.kill()
-        options = {"n": 60, "p": 60, "trials": saved() + 3, "rng": 1}
-        resumed = mm.simulate(ISOTROPIC, checkpoint=path, **options)
-        assert_equal(resumed.to_dict(), mm.simulate(ISOTROPIC, **options).to_dict())
-        assert saved() == options["trials"]
-
-    @pytest.mark.parametrize(
-        ("first", "second", "message"),
-        [
-            ({}, {"p": 13}, "its p is 12, not 13"),
-            ({}, {"features": "uniform"}, "features"),
-            ({}, {"kappa": 1}, "kappa"),
-            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2.001))}, "link"),
-            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2), 2)}, "covariance"),
-            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2), theta=[1, 0])}, "theta"),
-            ({}, {"model": mm.IndependentFeatures(mm.Logistic(2), fit_intercept=True)}, "fit_int"),
-            ({"features": exponential}, {"features": lambda *a: -exponential(*a)}, "its features"),
-            (
-                {"model": mm.IndependentFeatures(mm.Sign(1e-7))},
-                {"model": mm.IndependentFeatures(mm.Sign(2e-7))},
-                "link",
-            ),
-            (
-                {"model": mm.RandomFeatures(mm.Sign(), lambda x: np.sin(x)), "d": 4},
-                {"model": mm.RandomFeatures(mm.Sign(), lambda x: np.sin(2 * x))},
-                "activation",
-            ),
-        ],
-    )
-    def test_another_experiment_is_refused(self, tmp_path, first, second, message):
-        path = tmp_path / "run.npz"
-        options = {"model": ISOTROPIC, "n": 8, "p": 12, "trials": 1, "checkpoint": path, **first}
-        mm.simulate(**options)
-        before = path.read_bytes()
-        with pytest.raises(ValueError, match=f"another experiment.*{message}"):
-            mm.simulate(**options | second)
-        assert path.read_bytes() == before
-
-    def test_a_function_written_again_is_the_same_experiment(self, tmp_path):
-        def run():
-            model = mm.RandomFeatures(mm.CustomLink(lambda t: t > 0), lambda x: np.sin(x))
-            return mm.simulate(model, 8, 12, 4, trials=2, checkpoint=tmp_path / "run.npz").margin
-
-        assert_array_equal(run(), run())

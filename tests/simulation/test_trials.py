@@ -1,5 +1,4 @@
 import io
-import json
 import os
 import sys
 
@@ -8,9 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
-from mmtheory.simulation.checkpoint import digest
+import mmtheory as mm
+from mmtheory.numerics.errors import InputTypeError, InputValueError
+from mmtheory.numerics.memory import usable_memory
+from mmtheory.simulation.outcomes import Outcomes
 from mmtheory.simulation.results import mean_and_error
-from mmtheory.simulation.trials import require_memory, run_trials
+from mmtheory.simulation.trials import run_trials
 
 
 def toss(rng):
@@ -62,107 +64,48 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
         ({"rng": -1}, "rng must be"),
         ({"rng": "seed"}, "rng must be"),
         ({"memory": 1e16}, "GB of memory"),
-        ({"checkpoint": True}, "checkpoint must be"),
-        ({"checkpoint": "."}, "checkpoint must be"),
-        ({"checkpoint": "no/such/folder.npz"}, "folder that exists"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_trial(arguments, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(mm.InputError, match=message):
         run_trials(never, **{"trials": 2, **arguments})
 
 
 def test_workers_are_limited_to_those_that_fit_in_memory():
-    memory = 0.6 * require_memory(1)
+    memory = 0.6 * usable_memory()
     ran_in = run_trials(lambda rng: {"pid": os.getpid()}, 4, n_jobs=2, memory=memory)["pid"]
     assert_array_equal(ran_in, os.getpid())
 
 
-class TestCheckpoint:
-    @pytest.fixture
-    def path(self, tmp_path):
-        path = tmp_path / "run"
-        run_trials(toss, 10, rng=1, checkpoint=path, experiment={"n": 5})
-        return path
-
-    @pytest.mark.parametrize("rng", [1, None])
-    def test_extends_without_repeating(self, path, rng):
-        calls = []
-
-        def counted(rng):
-            calls.append(1)
-            return toss(rng)
-
-        extended = run_trials(counted, 14, rng=rng, checkpoint=path, experiment={"n": 5})
-        assert_equal(extended, run_trials(toss, 14, rng=1))
-        assert extended["low"].dtype == bool
-        assert len(calls) == 4
-        assert list(path.parent.iterdir()) == [path]
-
-    def test_asking_for_fewer_loses_none(self, path):
-        before = path.read_bytes()
-        fewer = run_trials(never, 4, rng=1, checkpoint=path, experiment={"n": 5})
-        assert_equal(fewer, run_trials(toss, 4, rng=1))
-        assert path.read_bytes() == before
-
-    def test_an_interrupt_keeps_what_was_finished(self, tmp_path):
-        left = iter(range(3))
-
-        def interrupted(rng):
-            if next(left, None) is None:
-                raise KeyboardInterrupt
-            return toss(rng)
-
-        with pytest.raises(KeyboardInterrupt):
-            run_trials(interrupted, 9, rng=1, checkpoint=tmp_path / "run")
-        resumed = run_trials(never, 3, checkpoint=tmp_path / "run")
-        assert_equal(resumed, run_trials(toss, 3, rng=1))
-
-    def test_a_failed_write_keeps_the_old_file(self, path, monkeypatch):
-        def full_disk(descriptor):
-            raise OSError("disk full")
-
-        before = path.read_bytes()
-        monkeypatch.setattr(os, "fsync", full_disk)
-        with pytest.raises(OSError, match="disk full"):
-            run_trials(toss, 11, checkpoint=path, experiment={"n": 5})
-        assert path.read_bytes() == before
-        assert list(path.parent.iterdir()) == [path]
-
-    @pytest.mark.parametrize(
-        ("rng", "experiment", "message"),
-        [(1, {"n": 6}, "its n is 5, not 6"), (1, {}, "its n is 5"), (2, {"n": 5}, "its seed")],
-    )
-    def test_another_experiment_is_refused(self, path, rng, experiment, message):
-        before = path.read_bytes()
-        with pytest.raises(ValueError, match=message):
-            run_trials(never, 20, rng=rng, checkpoint=path, experiment=experiment)
-        assert path.read_bytes() == before
-
-    @pytest.mark.parametrize("kind", ["text", "cut short", "other arrays", "pickle", "newer"])
-    def test_another_file_is_refused(self, path, kind):
-        other, message = path.with_name("other.npz"), "not an mmtheory checkpoint"
-        if kind == "text":
-            other.write_text("a,b\n1,2\n")
-        elif kind == "cut short":
-            other.write_bytes(path.read_bytes()[:-40])
-        elif kind == "other arrays":
-            np.savez(other, x=[1])
-        elif kind == "pickle":
-            np.savez(other, mmtheory_checkpoint=np.array({"version": 1}, dtype=object))
-        else:
-            np.savez(other, mmtheory_checkpoint=json.dumps({"version": 2}))
-            message = "its version is 2, not 1"
-        before = other.read_bytes()
-        with pytest.raises(ValueError, match=message):
-            run_trials(never, 2, checkpoint=other)
-        assert other.read_bytes() == before
+def test_the_outcomes_of_many_trials_count_as_memory(monkeypatch):
+    monkeypatch.setattr("mmtheory.numerics.memory.usable_memory", lambda: 50_000_000)
+    with pytest.raises(mm.InputError, match="1,000,000 trials needs"):
+        run_trials(never, 10**6)
 
 
-def test_digest_ignores_rounding_only():
-    assert digest([0.3, 1.0, 0.0]) == digest([0.1 + 0.2, 1 - 1e-16, -0.0])
-    assert digest([0.3]) != digest([0.3 + 1e-9])
-    assert digest([1, 2], [3]) != digest([1], [2, 3])
+def test_outcomes_keep_their_order_when_they_are_gathered():
+    outcomes = Outcomes([0], {"k": np.arange(3)})
+    for k in range(3, 12_000):
+        outcomes.add({"k": k})
+    assert len(outcomes) == 12_000
+    assert_array_equal(outcomes.columns()["k"], np.arange(12_000))
+
+
+@pytest.mark.parametrize("kind", [InputValueError, InputTypeError, mm.ConvergenceError])
+def test_an_error_in_a_worker_process_keeps_its_type(kind):
+    def failing(rng):
+        raise kind(os.getpid())
+
+    with pytest.raises(kind) as caught:
+        run_trials(failing, 2, n_jobs=2)
+    assert caught.value.args[0] != os.getpid()
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_trials_run_without_a_standard_stream(stream, monkeypatch):
+    monkeypatch.setattr(sys, stream, None)
+    ran_in = run_trials(lambda rng: {"pid": os.getpid()}, 4, n_jobs=2)["pid"]
+    assert_array_equal(ran_in, os.getpid())  # joblib could start no process
 
 
 def test_means_are_over_the_values_that_exist():

@@ -41,6 +41,11 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="A file that keeps finished trials; run again to resume or extend.",
 )
+@click.option(
+    "--trust-checkpoint",
+    is_flag=True,
+    help="Vouch that a checkpoint from another machine has this covariance and theta.",
+)
 @format_option
 def command(
     model: "Model",
