@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.memory import require_memory
 
 MAX_ROWS = 1_000_000
+_ROW_BYTES = 300  # up to twenty columns of doubles, in the result and in the copy that is printed
 _IMAGE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
@@ -71,6 +73,7 @@ def grid(**axes: list[float] | None) -> dict[str, Any]:
         raise InputValueError(
             f"{' and '.join(given)} give {rows:,} rows; the limit is {MAX_ROWS:,}"
         )
+    require_memory(rows * _ROW_BYTES, f"a table of {rows:,} rows")
     return dict(zip(given, np.meshgrid(*given.values(), indexing="ij", sparse=True), strict=True))
 
 

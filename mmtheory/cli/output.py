@@ -1,34 +1,53 @@
 """Columns to standard output, and figures to files."""
 
 import csv
+import io
 import json
 import math
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mmtheory.numerics.files import replacing
 from mmtheory.numerics.tables import text_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LINES_AT_ONCE = 1000
+
 
 def print_columns(columns: Mapping[str, Any], output_format: str) -> None:
     """Print array columns of one length as an aligned table, CSV or a JSON list of records."""
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    if output_format == "json":
-        records = (dict(zip(columns, map(json_value, row), strict=True)) for row in rows)
-        click.echo("[\n" + ",\n".join(map(json.dumps, records)) + "\n]")
-    elif output_format == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(rows)
-    else:
-        click.echo("\n".join(text_lines(columns)))
+    spell = {"table": text_lines, "csv": _csv_lines, "json": _json_lines}[output_format]
+    lines = spell(columns)
+    while batch := list(islice(lines, _LINES_AT_ONCE)):
+        click.echo("\n".join(batch))
+
+
+def _rows(columns: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:
+    """Yield rows of Python values one at a time; all at once they could outgrow the memory."""
+    return zip(*(map(each.item, range(len(each))) for each in columns.values()), strict=True)
+
+
+def _csv_lines(columns: Mapping[str, Any]) -> Iterator[str]:
+    for row in chain([tuple(columns)], _rows(columns)):
+        line = io.StringIO()
+        csv.writer(line).writerow(row)
+        yield line.getvalue().removesuffix("\r\n")
+
+
+def _json_lines(columns: Mapping[str, Any]) -> Iterator[str]:
+    count = max(map(len, columns.values()))
+    yield "["
+    for number, row in enumerate(_rows(columns), 1):
+        record = dict(zip(columns, map(json_value, row), strict=True))
+        yield json.dumps(record) + ("," if number < count else "")
+    yield "]"
 
 
 def json_value(value: Any) -> Any:
@@ -47,5 +66,6 @@ def figure_file(path: Path, size: tuple[float, float] = (6.4, 4.6)) -> Iterator[
 
     figure = Figure(figsize=size, layout="constrained")
     yield figure.add_subplot()
-    figure.savefig(path, dpi=200)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=200)
     click.echo(f"Wrote {path}", err=True)

@@ -220,14 +220,14 @@ def _checked_fit(
     loss: str | None, ridge: float | None, kappa: float | None
 ) -> tuple[str | None, float | None, float | None]:
     if loss is None and ridge is None:
-        return None, None, None if kappa is None else real_number("kappa", kappa, "non-negative")
+        return None, None, None if kappa is None else real_number("kappa", kappa, "scale")
     if loss is None or ridge is None:
         raise InputTypeError(f"loss and ridge go together, got loss={loss!r} and ridge={ridge!r}")
     if kappa is not None:
         raise InputTypeError(
             "kappa applies to the max-margin classifier, so it cannot go with loss"
         )
-    loss, ridge = one_of("loss", loss, LOSS_FUNCTIONS), real_number("ridge", ridge, "non-negative")
+    loss, ridge = one_of("loss", loss, LOSS_FUNCTIONS), real_number("ridge", ridge, "scale")
     if not have_sklearn():
         raise ImportError("simulating a loss needs scikit-learn: pip install scikit-learn")
     return loss, ridge, None

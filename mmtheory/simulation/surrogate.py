@@ -41,7 +41,7 @@ def surrogate_loss(X: ArrayLike, y: ArrayLike, kappa: float, fit_intercept: bool
     >>> [round(surrogate_loss([[-1], [1]], [0, 1], kappa), 6) for kappa in (0.5, 1, 3)]
     [0.0, 0.0, 4.0]
     """
-    kappa = real_number("kappa", kappa, "non-negative")
+    kappa = real_number("kappa", kappa, "scale")
     return surrogate_of_signs(*labelled_sample(X, y), kappa, flag("fit_intercept", fit_intercept))
 
 

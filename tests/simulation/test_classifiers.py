@@ -108,6 +108,8 @@ def test_the_features_units_do_not_matter():
         (mm.IndependentFeatures(mm.Sign(), [100, 1], [1, 0], [1, 999]), {}, "p=10 is too small"),
         (mm.IndependentFeatures(mm.Sign(), [1.2, 1], [1, 0], [1, 999]), {}, "p=10 is too small"),
         (ISOTROPIC, {"features": lambda rng, s: rng.normal(size=(500, 400))}, r"for \(10, 10\)"),
+        (ISOTROPIC, {"kappa": 1e300}, "kappa must be"),
+        (ISOTROPIC, {"loss": "square", "ridge": 1e308}, "ridge must be"),
         (ISOTROPIC, {"trust_checkpoint": "no"}, "True or False"),
     ],
 )

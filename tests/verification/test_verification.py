@@ -12,7 +12,7 @@ import mmtheory as mm
 from mmtheory.cli import main
 from mmtheory.verification import Check, Verification, suite
 from mmtheory.verification.exact_checks import known_values, residual
-from mmtheory.verification.sampled_checks import Case
+from mmtheory.verification.sampled_checks import Case, shrinking_gap_checks
 from mmtheory.verification.suite import cases_of_model, max_margin_checks, standard_cases
 
 CASES = {case.name: case for case in standard_cases()}
@@ -85,6 +85,27 @@ def test_a_users_model_gets_sizes_and_features_that_suit_it():
     assert all(case.model.fit_intercept for case in cases_of_model(faint_mean))
     with pytest.raises(ValueError, match="each label"):
         mm.verify(mm.IndependentFeatures(mm.Sign(4), fit_intercept=True))
+
+
+def test_a_full_run_that_would_not_fit_is_refused_before_any_check(monkeypatch):
+    monkeypatch.setattr("mmtheory.numerics.memory.usable_memory", lambda: 100_000_000)
+    monkeypatch.setattr(suite, "known_values", pytest.fail)
+    with pytest.raises(mm.InputError, match=r"n=1,200 .* GB of memory"):
+        mm.verify(full=True)
+
+
+def test_a_gap_that_grows_is_caught():
+    small, large = (mm.simulate(CASES["isotropic, gaussian"].model, n, n, rng=0) for n in (10, 80))
+    assert not failed(shrinking_gap_checks("", [small, large]))
+    assert failed(shrinking_gap_checks("", [large, small]))
+
+
+def test_a_wrong_loss_theory_is_caught(monkeypatch):
+    case = replace(CASES["isotropic, gaussian"], scale=0.4)
+    monkeypatch.setattr(suite, "LOSS_FUNCTIONS", ["square"])
+    assert not failed(suite.loss_checks(case, np.random.default_rng(0)))
+    distort(monkeypatch, "erm", "norm", 1.25)
+    assert failed(suite.loss_checks(case, np.random.default_rng(0))) == {"norm"}
 
 
 def test_nothing_passes_by_being_undefined():

@@ -1,7 +1,7 @@
 """``mmtheory phase-diagram``."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ from mmtheory.cli.models import field_option, model_options, ratio_options
 from mmtheory.cli.options import ImageFile
 from mmtheory.cli.output import figure_file
 from mmtheory.numerics.errors import InputValueError
+
+if TYPE_CHECKING:
+    from mmtheory.classification import Model
 
 
 class _RandomFeaturesByDefault(click.Command):
@@ -44,7 +47,7 @@ class _RandomFeaturesByDefault(click.Command):
     help="A PNG, PDF or SVG file.",
 )
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "Model",
     field: str | None,
     output: Path,
     **ratios: Any,
