@@ -246,7 +246,7 @@ def trial_memory(
     columns = p if kappa is None else p + n  # the surrogate gives each row a feature of its own
     gram = n if loss == "hinge" else min(n, columns)
     doubles = 7 * n * columns + 4 * gram**2
-    if d is not None:  # the inputs and weights, the weights' Gram matrix, and the test inputs
+    if d is not None:  # the inputs and weights, the weights' Gram matrix, and the test samples
         test_rows = min(test_size, max(TEST_CHUNK // p, 1))
-        doubles += 2 * d * (n + p) + 3 * min(p, d) ** 2 + test_rows * d
+        doubles += 2 * d * (n + p) + 3 * min(p, d) ** 2 + test_rows * (d + 4 * p)
     return 8 * doubles + _BYTES_PER_FEATURE * p
