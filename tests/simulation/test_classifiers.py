@@ -120,7 +120,12 @@ def test_bad_input_is_named(model, options, message):
 
 @pytest.mark.parametrize(
     ("model", "n", "p", "d"),
-    [(ISOTROPIC, 2, 50_000, None), (RELU, 4, 300, 300), (RELU, 4, 20, 500), (RELU, 200, 200, 20)],
+    [
+        (ISOTROPIC, 2, 50_000, None),
+        (RELU, 4, 300, 300),
+        (RELU, 4, 20, 500),
+        (ISOTROPIC, 300, 300, None),
+    ],
 )
 def test_a_trial_takes_about_the_memory_that_is_asked_for(model, n, p, d):
     mm.simulate(model, 4, 4, d and 4, trials=1)  # loads the libraries

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import mmtheory as mm
+from mmtheory.simulation.allocation import require_faithful
 from mmtheory.simulation.distributions import ENTRIES, IndependentEntries, Overlaps, RandomLayers
 
 
@@ -19,6 +20,18 @@ def test_theta_is_spread_evenly_within_a_level():
     distribution = IndependentEntries.of_model(model, 5, "gaussian")
     assert_allclose(distribution.scales, [1, 1, 1, 1, 2])
     assert_allclose(distribution.rho * distribution.teacher / distribution.scales, [1, 1, 1, 1, -3])
+
+
+def test_moves_of_the_signal_may_cancel_only_if_they_are_small():
+    def model(thin):  # two levels that get no feature, on either side of one that gets them all
+        eigenvalues = np.array([1, *thin])
+        return mm.IndependentFeatures(
+            mm.Sign(), eigenvalues, [0, 1, 1] / eigenvalues**0.5, [999, 1, 1]
+        )
+
+    require_faithful(model([1 / 1.2, 1 / 0.8]), 10)
+    with pytest.raises(mm.InputError, match="p=10 is too small"):
+        require_faithful(model([1 / 1.6, 1 / 0.4]), 10)
 
 
 @given(levels=st.integers(1, 300), p=st.integers(20, 300))

@@ -101,8 +101,8 @@ def test_another_experiment_is_refused(simulate, tmp_path, first, second, messag
     [
         (independent(ROWS.T @ ROWS), independent(sum(np.outer(x, x) for x in ROWS[::-1]))),
         (
-            custom_link(lambda t: 1 / (1 + np.exp(-t))),
-            custom_link(lambda t: (1 + np.tanh(t / 2)) / 2),
+            custom_link(lambda t: 1 / (1 + np.exp(-8 * t))),
+            custom_link(lambda t: (1 + np.tanh(4 * t)) / 2),
         ),
         (activation(np.sin), activation(lambda x: last_bits_changed(np.sin(x)))),
         ({"features": exponential}, {"features": lambda *a: last_bits_changed(exponential(*a))}),

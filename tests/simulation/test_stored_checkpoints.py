@@ -97,10 +97,11 @@ def test_another_experiment_is_refused(version, name, model, options, message, t
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
-def test_a_file_that_has_lost_a_field_is_refused(version, tmp_path):
+@pytest.mark.parametrize("left", [{}, {"norm": [1.0]}])
+def test_a_file_that_has_lost_a_field_or_its_end_is_refused(version, left, tmp_path):
     header, columns = contents(STORED / f"{version}_loss.npz")
     del columns["norm"]
-    np.savez(tmp_path / "run.npz", mmtheory_checkpoint=json.dumps(header), **columns)
+    np.savez(tmp_path / "run.npz", mmtheory_checkpoint=json.dumps(header), **columns, **left)
     with pytest.raises(mm.InputError, match="damaged"):
         CALLS["loss"](trials=3, checkpoint=tmp_path / "run.npz")
 

@@ -5,6 +5,7 @@ import sys
 import joblib
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_array_equal, assert_equal
 
 import mmtheory as mm
@@ -12,7 +13,7 @@ from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.memory import usable_memory
 from mmtheory.simulation.outcomes import Outcomes
 from mmtheory.simulation.results import mean_and_error
-from mmtheory.simulation.trials import run_trials
+from mmtheory.simulation.trials import _arrivals, run_trials
 
 
 def toss(rng):
@@ -39,6 +40,21 @@ def test_threads_give_the_same_result():
     with joblib.parallel_config("threading"):
         threaded = run_trials(toss, 20, rng=1, n_jobs=2)
     assert_equal(threaded, run_trials(toss, 20, rng=1))
+
+
+def blas_threads(rng=None):
+    return {"threads": max(each["num_threads"] for each in threadpoolctl.threadpool_info())}
+
+
+def test_a_worker_process_gives_a_trial_one_blas_thread():
+    with joblib.parallel_config("loky", inner_max_num_threads=2):
+        assert_array_equal(run_trials(blas_threads, 2, n_jobs=2)["threads"], 1)
+
+
+def test_threads_that_end_their_trials_cannot_lift_the_limit_for_others():
+    with threadpoolctl.threadpool_limits(2):
+        between_trials = [blas_threads() for _ in _arrivals(toss, [0], range(2), 1)]
+    assert between_trials == [{"threads": 1}] * 2
 
 
 def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
@@ -91,14 +107,16 @@ def test_outcomes_keep_their_order_when_they_are_gathered():
     assert_array_equal(outcomes.columns()["k"], np.arange(12_000))
 
 
-@pytest.mark.parametrize("kind", [InputValueError, InputTypeError, mm.ConvergenceError])
-def test_an_error_in_a_worker_process_keeps_its_type(kind):
+def test_errors_from_a_worker_process_keep_their_types():
     def failing(rng):
-        raise kind(os.getpid())
+        others = [InputTypeError("a"), mm.NoTheoryError("b"), mm.ConvergenceError("c")]
+        raise InputValueError(os.getpid(), *others)
 
-    with pytest.raises(kind) as caught:
+    with pytest.raises(InputValueError) as caught:
         run_trials(failing, 2, n_jobs=2)
-    assert caught.value.args[0] != os.getpid()
+    pid, *others = caught.value.args
+    assert pid != os.getpid()
+    assert list(map(type, others)) == [InputTypeError, mm.NoTheoryError, mm.ConvergenceError]
 
 
 @pytest.mark.parametrize("stream", ["stdout", "stderr"])

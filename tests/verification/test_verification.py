@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.special import ndtri
 
 import mmtheory as mm
 from mmtheory.cli import main
@@ -76,6 +77,7 @@ def test_full_shows_the_gap_shrinking():
     rows = list(max_margin_checks(case, np.random.default_rng(0), full=True))
     assert not failed(rows)
     assert [row.n for row in rows if row.quantity.startswith("rms")] == [45, 180]
+    assert [row.n for row in rows if row.quantity == "separable above threshold"] == [45, 180]
 
 
 def test_a_users_model_gets_sizes_and_features_that_suit_it():
@@ -106,6 +108,34 @@ def test_a_wrong_loss_theory_is_caught(monkeypatch):
     assert not failed(suite.loss_checks(case, np.random.default_rng(0)))
     distort(monkeypatch, "erm", "norm", 1.25)
     assert failed(suite.loss_checks(case, np.random.default_rng(0))) == {"norm"}
+
+
+def test_the_residual_notices_a_solution_that_lacks_its_intercept(monkeypatch):
+    without = mm.IndependentFeatures(mm.Logistic(2, 1)).max_margin(p_over_n=2)
+    monkeypatch.setattr(mm.IndependentFeatures, "max_margin", lambda self, **ratios: without)
+    model = mm.IndependentFeatures(mm.Logistic(2, 1), fit_intercept=True)
+    assert not residual("", model, p_over_n=2).passed
+
+
+def test_a_rare_class_gets_six_samples():
+    model = mm.IndependentFeatures(mm.Probit(0, ndtri(0.005)), fit_intercept=True)
+    assert Case("", model).n == 1200
+
+
+def test_features_of_fast_growth_get_a_wider_allowance():
+    model = mm.RandomFeatures(mm.Logistic(2), lambda x: x**3)
+    run = mm.simulate(model, 20, 40, 20, trials=2, rng=0, test_size=1)
+    (own,), (gaussian,) = (
+        Case("", model, features).mean_checks(run, ["margin"]) for features in (None, "gaussian")
+    )
+    assert own.allowance == pytest.approx(3**2 * gaussian.allowance, rel=1e-6)
+
+
+def test_the_standard_run_has_every_group_of_checks(monkeypatch):
+    for group in ("known_values", "max_margin_checks", "kernel_checks", "loss_checks"):
+        monkeypatch.setattr(suite, group, lambda *_, case=group: [Check(case, "", 0, 0)])
+    cases = [row.case for row in mm.verify()]
+    assert cases == ["known_values", *["max_margin_checks"] * 6, "kernel_checks", "loss_checks"]
 
 
 def test_nothing_passes_by_being_undefined():
