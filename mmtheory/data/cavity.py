@@ -3,7 +3,10 @@
 A subsample holds each of the m rows with probability q. Over subsamples, the score of row i when
 it is left out is taken to be normal, with its own mean and spread; a sweep updates these from
 those of all other rows. After Malzahn and Opper, "A statistical physics approach for the analysis
-of machine learning algorithms on real data". A sweep takes O(m k^2) time and O(m k) memory.
+of machine learning algorithms on real data".
+The classifier responds to a push on one row's score as a ridge regression would in which each row
+has a weight. The push that a row exerts, its dual coefficient, is called its force. With k columns
+a sweep takes O(m k^2) time and O(m k) memory.
 """
 
 from collections import deque
@@ -14,12 +17,14 @@ from scipy.linalg import blas, lapack
 from scipy.special import ndtr
 
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.memory import require_memory
 from mmtheory.numerics.special import positive_part_moments
 
-_MAX_SWEEPS = 200
-_TOLERANCE = 1e-3
+_MAX_SWEEPS = 200  # 10 to 70 are usual
+_TOLERANCE = 1e-3  # far below the method's own error, of a few percent
 _DAMPING = 0.7
 _MEMORY = 5  # of the Anderson mixing, which starts after as many plain sweeps
+_STEADY_SWEEPS = 20  # over which a critical share must stay within the tolerance to have settled
 
 
 class Prediction(NamedTuple):
@@ -27,39 +32,42 @@ class Prediction(NamedTuple):
 
     margin: float
     test_error: float
-    spread: float  # the margin's standard deviation over subsamples, relative to its size
+    relative_sd: float  # the margin's standard deviation over subsamples, relative to its size
 
 
 class _Sweep(NamedTuple):
-    """A state (rows: mean, spread and stiffness of each score), and what follows from it."""
+    """A state of the iteration, and what follows from it. Arrays have an entry for each row."""
 
-    state: Floats
-    update: Floats
+    state: Floats  # the mean and sd of the left-out scores, and the rows' weights
+    update: Floats  # the next state
     share: float  # q
-    support: Floats  # the chance that a row is a support vector
-    leverage: Floats
-    reach: Floats  # K: the response of a row's score to a force on it, with the row in place
+    support: Floats  # the chance of being a support vector
+    leverage: Floats  # in the weighted ridge regression; at the solution it equals `support`
+    susceptibility: Floats  # how far a unit force on a row moves its score, with the row in place
 
 
 def predict(rows: Floats, n: float, fit_intercept: bool) -> Prediction | None:
     """Predict for subsamples of size `n`, from rows y x or y (x, 1); None if not converged."""
     features = rows.shape[1] - fit_intercept
-    size = np.mean(np.sum(rows[:, :features] ** 2, axis=1))
-    ridge = np.where(np.arange(rows.shape[1]) < features, size, 0)
+    mean_square = np.mean(np.sum(rows[:, :features] ** 2, axis=1))
+    ridge = np.where(np.arange(rows.shape[1]) < features, mean_square, 0)
     q = n / len(rows)
     sweep = _fixed_point(rows, ridge, q)
     if sweep is None:
         return None
     mean, sd, _ = sweep.state
-    response = sweep.reach / (1 - sweep.leverage)
+    left_out_susceptibility = sweep.susceptibility / (1 - sweep.leverage)
+    # These are moments of the amount by which a left-out score falls short of 1, in units of sd.
     _, first, second, _, fourth = positive_part_moments((1 - mean) / sd, 4)
-    force = q * np.sum(sd * first / response)
-    added = sd**2 * second / response  # to the squared norm of the classifier, by each row
-    variance = np.sum((added - added.mean()) ** 2 + (sd**4 * fourth / response**2 - added**2) / 2)
-    spread = np.sqrt(q * (1 - q) * variance) / (2 * force)
+    # The dual coefficients sum to the squared norm of the classifier, in units of 1 / mean_square.
+    squared_norm = q * np.sum(sd * first / left_out_susceptibility)
+    added = sd**2 * second / left_out_susceptibility  # to that norm, by each row
+    added_variance = sd**4 * fourth / left_out_susceptibility**2 - added**2
+    variance = q * (1 - q) * np.sum((added - added.mean()) ** 2 + added_variance / 2)
+    relative_sd = np.sqrt(variance) / (2 * squared_norm)
     # The first factor is (E |w|^2)^(-1/2), which runs low; the second is an empirical correction.
-    margin = np.sqrt(size / force) * np.hypot(1, spread)
-    return Prediction(float(margin), float(ndtr(-mean / sd).mean()), float(spread))
+    margin = np.sqrt(mean_square / squared_norm) * np.hypot(1, relative_sd)
+    return Prediction(float(margin), float(ndtr(-mean / sd).mean()), float(relative_sd))
 
 
 def critical_share(white_rows: Floats) -> float | None:
@@ -71,6 +79,9 @@ def critical_share(white_rows: Floats) -> float | None:
 
 def _fixed_point(rows: Floats, ridge: Floats, share: float | None) -> _Sweep | None:
     """Iterate at margin 1 for a given `share`, or at margin 0 to find the share."""
+    # Three copies of the rows, and about 130 numbers a row in the mixing's history and its copies.
+    require_memory(8 * (3 * rows.size + 130 * len(rows)), f"the theory for {len(rows):,} rows")
+    margin = 0 if share is None else 1
     state = np.outer([0, 1, share or 1], np.ones(len(rows)))
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY + 1)
     shares = []
@@ -82,12 +93,13 @@ def _fixed_point(rows: Floats, ridge: Floats, share: float | None) -> _Sweep | N
         if sweep is None:
             return None
         step = sweep.update - state
-        moved = np.abs(step[:2]).sum(axis=0) / np.hypot(bool(share) - state[0], state[1])
+        moved = np.abs(step[:2]).sum(axis=0) / np.hypot(margin - state[0], state[1])
         imbalance = np.abs(sweep.leverage - sweep.support).sum()
         residual = max(imbalance, sweep.support @ moved) / sweep.support.sum()
         # Scores that hang on rare columns can wander on, long after the share has settled.
         shares.append(sweep.share)
-        settled = not share and count >= 20 and np.ptp(shares[-20:]) < _TOLERANCE * sweep.share
+        steady = np.ptp(shares[-_STEADY_SWEEPS:]) < _TOLERANCE * sweep.share
+        settled = share is None and count >= _STEADY_SWEEPS and steady
         if residual < (15 if settled else 1) * _TOLERANCE:
             return sweep
         state = state + _DAMPING * step
@@ -100,53 +112,58 @@ def _fixed_point(rows: Floats, ridge: Floats, share: float | None) -> _Sweep | N
 def _sweep(
     rows: Floats, ridge: Floats, state: Floats, share: float | None, work: tuple[Floats, Floats]
 ) -> _Sweep | None:
-    mean, sd, stiffness = state
+    """Update `state` once, with two arrays shaped like `rows` to work in; None if it runs away."""
+    mean, sd, row_weights = state
+    margin = 0 if share is None else 1
+    # With L L' = ridge + rows' diag(row_weights) rows and z = rows L^-T, a unit force on row j
+    # moves the score of row i by z_i . z_j.
     z, scratch = work
-    np.multiply(rows, np.sqrt(stiffness)[:, None], out=scratch)
+    np.multiply(rows, np.sqrt(row_weights)[:, None], out=scratch)
     factor, failed = lapack.dpotrf(scratch.T @ scratch + np.diag(ridge), lower=True)
     if failed:
         return None
     z[:] = rows
     inverse_factor = lapack.dtrtri(factor, lower=True)[0]
     z = blas.dtrmm(1, inverse_factor, z, side=1, lower=1, trans_a=1, overwrite_b=True)
-    reach = np.einsum("ij,ij->i", z, z)
-    leverage = stiffness * reach
+    susceptibility = np.einsum("ij,ij->i", z, z)
+    leverage = row_weights * susceptibility
 
-    moments = positive_part_moments((bool(share) - mean) / sd, 2)
+    moments = positive_part_moments((margin - mean) / sd, 2)
+    # At margin 0, q is what makes the expected number of support vectors the total leverage.
     q = share or min(leverage.sum() / moments[0].sum(), 0.999)
     support, first, second = (q * moment for moment in moments)
-    force = (sd * first + leverage * mean) / reach
-    noise = (sd / reach) ** 2 * np.maximum(
+    force = (sd * first + leverage * mean) / susceptibility
+    force_variance = (sd / susceptibility) ** 2 * np.maximum(
         second - first**2 - 2 * leverage * support + leverage**2, 0
     )
-    np.multiply(z, np.sqrt(noise)[:, None], out=scratch)
+    np.multiply(z, np.sqrt(force_variance)[:, None], out=scratch)
     # z'Mz is twice z'Tz, for T the lower triangle of M with half its diagonal.
     triangle = scratch.T @ scratch
     triangle[np.diag_indices_from(triangle)] /= 2
     scratch[:] = z
     scratch = blas.dtrmm(2, triangle, scratch, side=1, lower=1, overwrite_b=True)
     # Each row's own part is taken out of what the rows together do to its score.
-    variance = np.einsum("ij,ij->i", scratch, z) - reach**2 * noise
+    variance = np.einsum("ij,ij->i", scratch, z) - susceptibility**2 * force_variance
     update = np.stack(
         [
-            (z @ (force @ z) - reach * force) / (1 - leverage),
+            (z @ (force @ z) - susceptibility * force) / (1 - leverage),
             np.sqrt(np.maximum(variance, 1e-12 * np.median(sd) ** 2)) / (1 - leverage),
-            support * (1 - leverage) / ((1 - support) * reach),
+            support * (1 - leverage) / ((1 - support) * susceptibility),
         ]
     )
-    if share is None:  # at margin 0 the scales of the scores and of the stiffness are free
+    if share is None:  # at margin 0 the scales of the scores and of the row_weights are free
         update[:2] /= np.median(update[1])
         update[2] /= update[2].mean()
     if not (np.abs(update).max() < 1e50 and update[1].min() > 0):
         return None
-    return _Sweep(state, update, float(q), support, leverage, reach)
+    return _Sweep(state, update, float(q), support, leverage, susceptibility)
 
 
 def _mixed(sweep: _Sweep, states: Floats, steps: Floats) -> Floats:
     """Anderson's combination of the last damped `states`, weighing rows by how much they matter."""
-    score_weight = np.sqrt(sweep.support) / sweep.state[1]
-    stiffness_weight = sweep.reach / np.sqrt(sweep.support + sweep.leverage + 1e-3)
-    weighted = (steps * [score_weight, score_weight, stiffness_weight]).reshape(len(steps), -1)
+    score_scale = np.sqrt(sweep.support) / sweep.state[1]
+    weight_scale = sweep.susceptibility / np.sqrt(sweep.support + sweep.leverage + 1e-3)
+    weighted = (steps * [score_scale, score_scale, weight_scale]).reshape(len(steps), -1)
     changes = np.diff(weighted, axis=0)
     mixture = np.linalg.lstsq(changes @ changes.T, changes @ weighted[-1])[0]
     plain = states[-1]

@@ -6,18 +6,15 @@ import reprlib
 import unicodedata
 from array import array
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.errors import InputValueError
 
-MAX_BYTES = 1_000_000_000
-MAX_CELLS = 100_000_000
 MISSING = frozenset({"", "?", ".", "#n/a", "n/a", "na", "nan", "null"})
+TRUTH = {"true": 1.0, "false": 0.0}
 
-_TRUTH = {"true": 1.0, "false": 0.0}
 _THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
@@ -38,49 +35,48 @@ def number(text: str) -> float:
         return math.nan
 
 
-def require_small(path: Path, size: int) -> None:
-    """Refuse a file of `size` bytes if that is past the limit."""
-    if size > MAX_BYTES:
-        raise InputValueError(f"{path} holds {size:,} bytes; the limit is {MAX_BYTES:,}")
-
-
 class NumberRows:
-    """Collects rows of finite numbers that agree on one decimal mark."""
+    """Collects rows of finite numbers that agree on one decimal mark.
 
-    def __init__(self, names: Sequence[str], separator: str, advice: str = "") -> None:
-        self.names, self.advice = names, advice
+    An error gives the column by its entry of `names`, followed by `source`, and ends in `advice`.
+    """
+
+    def __init__(
+        self, names: Sequence[object], separator: str, source: str = "", advice: str = ""
+    ) -> None:
+        self.names, self.source, self.advice = names, source, advice
         self.values = array("d")
-        self.marks: dict[str, str] = {}  # the first cell with each
+        self.first_with_mark: dict[str, str] = {}  # a cell with each decimal mark, in words
         self.usual_mark = "," if separator == ";" else "."
-        self.unsure = True  # whether every mark so far could separate thousands
+        self.could_be_thousands = True  # whether every mark so far could separate thousands
 
     def add(self, row: int, cells: Sequence[str]) -> None:
         """Append the cells of the file's row number `row`."""
         values = list(map(number, cells))
         if not all(map(math.isfinite, values)):
-            values = [_TRUTH.get(folded(cell), x) for cell, x in zip(cells, values, strict=True)]
+            values = [TRUTH.get(folded(cell), x) for cell, x in zip(cells, values, strict=True)]
         if not all(map(math.isfinite, values)):
             column = int(np.argmin(np.isfinite(values)))
             raise InputValueError(self._fault(row, column, cells[column]))
-        if len(self.values) + len(values) > MAX_CELLS:
-            raise InputValueError(f"the table passes the limit of {MAX_CELLS:,} cells at row {row}")
         self.values.extend(values)
         text = "".join(cells)
         for mark in ".,":
-            if mark in text and (self.unsure or mark not in self.marks):
+            if mark in text and (self.could_be_thousands or mark not in self.first_with_mark):
                 marked = [column for column, cell in enumerate(cells) if mark in cell]
-                self.unsure &= all(_THOUSANDS.fullmatch(cells[column]) for column in marked)
-                self.marks.setdefault(mark, self._cell(row, marked[0], cells[marked[0]]))
+                self.could_be_thousands &= all(
+                    _THOUSANDS.fullmatch(cells[column]) for column in marked
+                )
+                self.first_with_mark.setdefault(mark, self._cell(row, marked[0], cells[marked[0]]))
 
     def matrix(self) -> Floats:
         """All the rows, unless their decimal mark is in doubt."""
-        if len(self.marks) == 2:
+        if len(self.first_with_mark) == 2:
             raise InputValueError(
-                f"{self.marks[',']} but {self.marks['.']}; "
+                f"{self.first_with_mark[',']} but {self.first_with_mark['.']}; "
                 "use one decimal mark, and no thousands separator"
             )
-        for mark, cell in self.marks.items():
-            if self.unsure and mark != self.usual_mark:
+        for mark, cell in self.first_with_mark.items():
+            if self.could_be_thousands and mark != self.usual_mark:
                 raise InputValueError(
                     f"{cell}, where {mark!r} could mark decimals or thousands; "
                     f"write decimals with {self.usual_mark!r}, and no thousands separator"
@@ -88,10 +84,13 @@ class NumberRows:
         return np.frombuffer(self.values).reshape(-1, len(self.names))
 
     def _cell(self, row: int, column: int, cell: str) -> str:
-        return f"row {row}, column {self.names[column]} holds {reprlib.repr(cell.strip())}"
+        return f"{self._place(row, column)} holds {reprlib.repr(cell.strip())}"
+
+    def _place(self, row: int, column: int) -> str:
+        return f"row {row}, column {self.names[column]}{self.source}"
 
     def _fault(self, row: int, column: int, cell: str) -> str:
         if not cell.strip():
-            return f"row {row}, column {self.names[column]} is empty{self.advice}"
+            return f"{self._place(row, column)} is empty{self.advice}"
         cause = "infinite" if math.isinf(number(cell)) else "not a number"
         return f"{self._cell(row, column, cell)}, which is {cause}{self.advice}"

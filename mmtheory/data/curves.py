@@ -1,14 +1,16 @@
 """The max-margin classifier on random subsamples of a table: critical size and learning curve."""
 
+from __future__ import annotations
+
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmtheory.data import doubts
-from mmtheory.data.draws import METHODS, Estimate, sample_sizes, seeded_sizes
+from mmtheory.data import validity
+from mmtheory.data.draws import METHODS, Estimate, Method, sample_sizes, seeded_sizes
 from mmtheory.data.population import Population
 from mmtheory.data.subsample import measure_critical_size, measure_curve
 from mmtheory.numerics.arrays import Floats
@@ -32,6 +34,8 @@ class CriticalSize(Record):
         subsampled. It is infinite if the whole table is separable, which is decided exactly.
     method, reason : str
         "theory" or "subsample", and why "auto" left the theory.
+    names, classes
+        The columns of `X` after coding, and the labels that count as -1 and as +1.
 
     Examples
     --------
@@ -44,6 +48,8 @@ class CriticalSize(Record):
     n_se: float
     method: str
     reason: str
+    names: list[str] = field(repr=False)
+    classes: tuple[Any, Any] = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +70,8 @@ class LearningCurve(Record):
         Standard errors, where subsampled.
     method, reason
         "theory" or "subsample", and why "auto" left the theory.
+    names, classes
+        The columns of `X` after coding, and the labels that count as -1 and as +1.
 
     Examples
     --------
@@ -83,16 +91,23 @@ class LearningCurve(Record):
     test_error_se: Floats
     method: NDArray[np.str_]
     reason: NDArray[np.str_]
+    names: list[str] = field(default_factory=list, repr=False)
+    classes: tuple[Any, Any] = field(default=(-1, 1), repr=False)
 
 
 def critical_size(
-    X: ArrayLike, y: ArrayLike, fit_intercept: bool = True, method: str = "auto", rng: Seed = None
+    X: ArrayLike,
+    y: ArrayLike,
+    fit_intercept: bool = True,
+    method: Method = "auto",
+    rng: Seed = None,
 ) -> CriticalSize:
     """Find the sample size below which most subsamples of a table's rows are separable.
 
     Parameters
     ----------
-    X : array_like of shape (m, p)
+    X : array_like or data frame of shape (m, p)
+        Text and ``category`` columns become indicators against their first level.
     y : array_like of shape (m,)
         Any two values.
     fit_intercept : bool
@@ -128,12 +143,16 @@ def critical_size_of(table: Population, method: str, rng: Seed) -> CriticalSize:
     """`critical_size`, for a table whose analysis other questions share."""
     method, rng, reason = one_of("method", method, METHODS), generator(rng), ""
     if table.separable:
-        return CriticalSize(math.inf, math.nan, method.replace("auto", "theory"), "")
-    if method == "auto":
-        reason = doubts.about_table(table) or doubts.about_critical_size(table, _predicted(table))
-    if method == "subsample" or reason:
-        return CriticalSize(*measure_critical_size(table, rng), "subsample", reason)
-    return CriticalSize(_predicted(table), math.nan, "theory", "")
+        size, method = Estimate(math.inf, math.nan), method.replace("auto", "theory")
+    else:
+        if method == "auto":
+            reason = validity.reason_against_theory(table)
+            reason = reason or validity.reason_against_critical_size(table, _predicted(table))
+        if method == "subsample" or reason:
+            size, method = measure_critical_size(table, rng), "subsample"
+        else:
+            size, method = Estimate(_predicted(table), math.nan), "theory"
+    return CriticalSize(*size, method, reason, table.names, table.classes)
 
 
 def learning_curve(
@@ -141,14 +160,15 @@ def learning_curve(
     y: ArrayLike,
     n: ArrayLike,
     fit_intercept: bool = True,
-    method: str = "auto",
+    method: Method = "auto",
     rng: Seed = None,
 ) -> LearningCurve:
     """Predict the margin and test error of the max-margin classifier of `n` random rows.
 
     Parameters
     ----------
-    X : array_like of shape (m, p)
+    X : array_like or data frame of shape (m, p)
+        Text and ``category`` columns become indicators against their first level.
     y : array_like of shape (m,)
         Any two values.
     n : array_like
@@ -168,7 +188,8 @@ def learning_curve(
     Raises
     ------
     ConvergenceError
-        If the theory is asked for and has no solution, as just below the critical size.
+        If the theory is asked for and has no solution, as just below the critical size; or if
+        10,000 subsamples leave over twice those standard errors.
 
     Examples
     --------
@@ -186,18 +207,20 @@ def learning_curve_of(table: Population, n: ArrayLike, method: str, rng: Seed) -
     """`learning_curve`, for a table whose analysis other questions share."""
     method = one_of("method", method, METHODS)
     sizes = sample_sizes(n, 1 + table.fit_intercept, len(table.X))
-    doubt = (doubts.about_table(table) or doubts.about_curve(table)) if method == "auto" else ""
+    unsuited = ""  # why the theory suits this table at no size
+    if method == "auto":
+        unsuited = validity.reason_against_theory(table) or validity.reason_against_curve(table)
     estimates = np.empty((len(_QUANTITIES), 2, sizes.size))
     methods, reasons = [], []
     for index, (size, own_rng) in enumerate(seeded_sizes(sizes.ravel(), rng)):
-        found, reason = (None, doubt) if doubt else _theory_point(table, size, method)
-        methods.append("theory" if found else "subsample")
+        predicted, reason = (None, unsuited) if unsuited else _theory_point(table, size, method)
+        methods.append("theory" if predicted else "subsample")
         reasons.append(reason)
-        if found:
-            estimates[:, :, index] = [Estimate(value, math.nan) for value in found]
+        if predicted:
+            estimates[:, :, index] = [Estimate(value, math.nan) for value in predicted]
         else:
             estimates[:, :, index] = measure_curve(table, size, own_rng)
-    return LearningCurve.from_columns(
+    curve = LearningCurve.from_columns(
         sizes.shape,
         n=sizes.astype(int),
         **{name: estimates[at, 0] for at, name in enumerate(_QUANTITIES)},
@@ -205,6 +228,7 @@ def learning_curve_of(table: Population, n: ArrayLike, method: str, rng: Seed) -
         method=np.array(methods, dtype=str),
         reason=np.array(reasons, dtype=str),
     )
+    return replace(curve, names=table.names, classes=table.classes)
 
 
 def _predicted(table: Population) -> float:
@@ -220,12 +244,14 @@ def _theory_point(
     if method == "subsample":
         return None, ""
     critical = table.predicted_critical_size or math.inf
-    if method == "auto" and (reason := doubts.about_size(table, n, critical)):
+    if method == "auto" and (reason := validity.reason_against_size(table, n, critical)):
         return None, reason
     if n >= critical:
         return (0.0, 0.0, math.nan), ""
     prediction = table.predict(n)
-    if method == "auto" and (reason := doubts.about_prediction(table, prediction, n, critical)):
+    if method == "auto" and (
+        reason := validity.reason_against_prediction(table, prediction, n, critical)
+    ):
         return None, reason
     if prediction is None:
         raise ConvergenceError(f"learning_curve did not converge at n={n}. {_ADVICE}")

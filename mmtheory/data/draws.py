@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_array
-from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.errors import ConvergenceError, InputValueError
 from mmtheory.simulation.results import mean_and_error
 from mmtheory.simulation.trials import Seed, Trial, generator, run_trials
 
-METHODS = ("auto", "theory", "subsample")
+Method: TypeAlias = Literal["auto", "theory", "subsample"]
+METHODS = get_args(Method)
+
+# An estimate that reaches its limit of draws with over this many times the standard error that
+# was sought has not converged.
+_MOST_SHORTFALL = 2
 
 
 class Estimate(NamedTuple):
@@ -37,15 +42,27 @@ def draw_until_precise(
     trial: Trial,
     shortfall: Callable[[dict[str, Floats]], float],
     rng: np.random.Generator,
+    task: str,
+    advice: str = "",
     first: int = 100,
     most: int = 10_000,
 ) -> dict[str, Floats]:
-    """Repeat `trial` until `shortfall`, a standard error over the one sought, is at most 1."""
+    """Repeat `trial` until `shortfall`, a standard error over the one sought, is at most 1.
+
+    If `most` draws leave it far from that, raise a `ConvergenceError` with `task` and `advice`.
+    """
     draws, count = run_trials(trial, first, rng=rng), first
-    while count < most and (ratio := shortfall(draws)) > 1:
+    while (ratio := shortfall(draws)) > 1 and count < most:
+        # A standard error falls as the root of the count. Aim 10% past that, but at most triple
+        # the count, since the error itself is still uncertain.
         extra = min(math.ceil(count * (1.1 * ratio**2 - 1)), 2 * count, most - count)
         more = run_trials(trial, extra, rng=rng)
         draws, count = {name: np.append(draws[name], more[name]) for name in draws}, count + extra
+    if ratio > _MOST_SHORTFALL:
+        raise ConvergenceError(
+            f"{task} did not converge: after {count:,} subsamples the standard error is "
+            f"{ratio:.1f} times the one sought. {advice}".strip()
+        )
     return draws
 
 

@@ -1,4 +1,6 @@
-"""Tables and arrays from local files. Rows are counted as a file's lines, from 1."""
+"""Tables from local files. Rows are counted as a file's lines, from 1."""
+
+from __future__ import annotations
 
 import csv
 import itertools
@@ -6,23 +8,27 @@ import math
 import os
 import re
 import reprlib
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
-from mmtheory.data.cells import MISSING, NumberRows, folded, number, require_small
+from mmtheory.data.cells import NumberRows, folded, number
+from mmtheory.data.sources import (
+    count_characters,
+    numpy_errors,
+    require_few_bytes,
+    require_few_cells,
+    text_file,
+)
 from mmtheory.data.table import Table
-from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.checks import real_array
+from mmtheory.finite.rounding import relative_rounding
 from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.memory import require_memory
 
-_HEADER_LINES = 100  # in which the header must lie
+_HEADER_LINES = 100  # the header must be among this many first lines
+_BYTES_A_ROW = 120  # for its label and its line number, as Python objects
 
 
 def read_table(
@@ -71,82 +77,11 @@ def read_table(
     return table
 
 
-def read_array(path: str | os.PathLike[str]) -> Floats:
-    """Read a vector or a square matrix from a .npy file or a text file.
-
-    In text, entries are separated by spaces, tabs, commas or semicolons; with tabs or semicolons
-    they may have decimal commas. A first line of names, and anything after ``#``, is left out.
-    One row or one column is a vector.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from mmtheory.data import read_array
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "eigenvalues.txt")
-    ...     _ = path.write_text("4, 1, 0.25")
-    ...     read_array(path).tolist()
-    [4.0, 1.0, 0.25]
-    """
-    path = Path(path)
-    if path.suffix.lower() == ".npy":
-        with _numpy_file(path):
-            values = np.array(np.lib.format.open_memmap(path, mode="r"))
-    else:
-        values = _text_array(path)
-    values = np.atleast_1d(np.squeeze(real_array(str(path), values)))
-    if values.shape not in ((len(values),), (len(values), len(values))) or not values.size:
-        raise InputValueError(
-            f"{path} must hold a vector or a square matrix, with no index column and no decimal "
-            f"commas between commas; got shape {values.shape}"
-        )
-    return values
-
-
-@contextmanager
-def _text_file(path: Path) -> Iterator[TextIO]:
-    require_small(path, path.stat().st_size)
-    # Bytes of another encoding become escapes, which keep different labels different.
-    with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
-        yield file
-
-
-@contextmanager
-def _numpy_file(path: Path) -> Iterator[None]:
-    require_small(path, path.stat().st_size)
-    try:
-        yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputValueError(f"cannot read {path} as plain NumPy arrays: {error}") from None
-
-
-def _text_array(path: Path) -> Floats:
-    with _text_file(path) as file:
-        texts = (line.partition("#")[0].replace('"', "").rstrip(" \t\n,;") for line in file)
-        lines = [(row, text) for row, text in enumerate(texts, 1) if text]
-    first = _cells(lines[0][1])[0].partition(" ")[0] if lines else ""
-    if first[:1].isalpha() and first not in {*MISSING, "inf", "true", "false"}:
-        del lines[0]
-    if not lines:
-        raise InputValueError(f"{path} holds no numbers")
-    separator = next((mark for mark in ";\t," if mark in lines[0][1]), " ")
-    rows = [(row, text.split(separator.strip() or None)) for row, text in lines]
-    width = len(rows[0][1])
-    numbers = NumberRows([f"{column + 1} of {path}" for column in range(width)], separator)
-    for row, cells in rows:
-        if len(cells) != width:
-            raise InputValueError(
-                f"row {row} of {path} has {len(cells)} entries, and the first {width}"
-            )
-        numbers.add(row, cells)
-    return numbers.matrix()
-
-
 def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[str]) -> Table:
-    with _text_file(path) as file:
+    with text_file(path) as file:
         top = list(itertools.islice(file, _HEADER_LINES))
         start = _header_line(path, top, label)
-        # A name often holds a comma, and seldom the others.
+        # A comma is the last choice of separator, since a column's name often holds one.
         header, below = re.sub('"[^"]*"', "", top[start]), "".join(top[start + 1 :])
         separator = max("\t;,", key=lambda mark: (mark in header) * (1 + (mark in below)))
         rows = _rows(itertools.chain(top[start:], file), separator, start)
@@ -156,8 +91,13 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
         while not names[-1]:
             names.pop()
         target, features = _choose(names, label, columns, ignore)
+        # Empty lines hold no separators, and the columns that are left out do not count.
+        line_ends, separators = count_characters(path, "\n", separator)
+        count = min(line_ends - start - 1, separators // (len(names) - 1))
+        size = count * len(features)
+        require_few_cells(path, size, needed=10 * size + _BYTES_A_ROW * count)
         advice = "; correct it, or ignore the column"
-        numbers = NumberRows([repr(names[column]) for column in features], separator, advice)
+        numbers = NumberRows([repr(names[column]) for column in features], separator, advice=advice)
         labels, lines = [], []
         for line, cells in rows:
             if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
@@ -167,16 +107,20 @@ def _read_text(path: Path, label: str, columns: Sequence[str], ignore: Sequence[
             numbers.add(line, [cells[column] for column in features])
             labels.append(folded(cells[target]))
             lines.append(line)
+    # pandas numbers the columns that have no names, from 0, and may put an index before them.
     numbered = len(names) > 2 and names[1:] == [
         str(at - (not names[0])) for at in range(1, len(names))
     ]
     numeric = all(math.isfinite(number(names[at])) for at in features)
-    if numeric and not numbered and folded(label) in labels:  # pandas numbers unnamed columns
+    if numeric and not numbered and folded(label) in labels:
         raise InputValueError(
             f"row {start + 1} looks like data; {path} needs a header of column names"
         )
-    notes = [f"Left out lines 1 to {start}, above the header."] * bool("".join(top[:start]).strip())
-    notes += [f"Took the numbers in row {start + 1} as the columns' names."] * numeric
+    notes = []
+    if "".join(top[:start]).strip():
+        notes.append(f"Left out lines 1 to {start}, above the header.")
+    if numeric:
+        notes.append(f"Took the numbers in row {start + 1} as the columns' names.")
     notes += [
         f"Left out column {at + 1}, which has no name." for at, x in enumerate(names) if not x
     ]
@@ -226,9 +170,11 @@ def _rows(lines: Iterator[str], separator: str, before: int) -> Iterator[tuple[i
 
 
 def _read_archive(path: Path, label: str, columns: Sequence[str], ignore: Sequence[str]) -> Table:
-    with _numpy_file(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+    with numpy_errors(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         assert archive.zip is not None
-        require_small(path, sum(member.file_size for member in archive.zip.infolist()))
+        unpacked = sum(member.file_size for member in archive.zip.infolist())
+        require_few_bytes(path, unpacked)
+        require_memory(unpacked, f"reading {path}")
         target, features = _choose(archive.files, label, columns, ignore)
         label, labels = archive.files[target], np.squeeze(archive[archive.files[target]])
         blocks = {archive.files[at]: np.asarray(archive[archive.files[at]]) for at in features}
@@ -244,14 +190,20 @@ def _read_archive(path: Path, label: str, columns: Sequence[str], ignore: Sequen
                 f"shape {block.shape}; correct it, or ignore it"
             )
         names += [f"{name}[{j}]" for j in range(block.shape[1])] if block.ndim == 2 else [name]
-    X = np.column_stack(list(blocks.values())).astype(float, copy=False)
+    require_memory((9 * len(names) + 2 * _BYTES_A_ROW) * len(labels), f"reading {path}")
+    matrices = [block if block.ndim == 2 else block[:, None] for block in blocks.values()]
+    rounding = np.concatenate([np.full(b.shape[1], relative_rounding(b)) for b in matrices])
+    # Single precision stays so if it holds every column, so that X says how it was rounded.
+    dtype = np.result_type(*matrices)
+    is_narrow = dtype.kind == "f" and dtype.itemsize < 8
+    X = np.concatenate(matrices, axis=1, dtype=dtype if is_narrow else float)
     if not np.isfinite(X).all():
         row, column = np.unravel_index(np.argmin(np.isfinite(X)), X.shape)
         raise InputValueError(
             f"row {row + 1}, column {names[column]!r} holds {X[row, column]}, which is not finite"
         )
     texts = [folded(text) for text in labels.astype(str).tolist()]
-    return Table(X, names, label, texts, range(1, len(texts) + 1), [])
+    return Table(X, names, label, texts, range(1, len(texts) + 1), [], rounding)
 
 
 def _choose(

@@ -1,29 +1,38 @@
 """The held-out error of kernel ridge regression on subsamples of a Gram matrix."""
 
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import LinAlgError, lapack
 
-from mmtheory.data.doubts import NOT_CONVERGED
-from mmtheory.data.draws import METHODS, Estimate, draw_until_precise, sample_sizes, seeded_sizes
-from mmtheory.finite.ridge import fit_gram
-from mmtheory.kernel.functions import FunctionLike, KernelFunction
-from mmtheory.numerics.arrays import Floats, chunks
+from mmtheory.data.draws import METHODS, Method, sample_sizes, seeded_sizes
+from mmtheory.data.gram import MAX_GRAM_ROWS, Gram
+from mmtheory.data.kernel_cavity import predict_error
+from mmtheory.data.kernel_subsample import KernelSubsamples
+from mmtheory.data.near_repeats import NearRepeats, name_rows
+from mmtheory.data.validity import NOT_CONVERGED
+from mmtheory.finite.frames import as_categorical, require_same_order
+from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import flat_points, one_of, real_array
-from mmtheory.numerics.errors import ConvergenceError, InputValueError
+from mmtheory.numerics.errors import (
+    ConvergenceError,
+    InputTypeError,
+    InputValueError,
+    NoTheoryError,
+)
+from mmtheory.numerics.memory import require_memory
 from mmtheory.numerics.records import Record
-from mmtheory.simulation.trials import Seed, run_trials
+from mmtheory.simulation.trials import Seed
 
-MAX_GRAM_ROWS = 20_000
 _MAX_THEORY_ROWS = 3000  # under "auto"; the theory costs m^3, and subsampling only m n + n^3
-_MAX_STEPS = 30
-_CHECK_DRAWS = 20
-_AGREEMENT = 0.12  # between the theory and their mean, whose standard error must be half of it
-_RELATIVE_SE = 0.02
-_MAX_DRAWS = 2000  # near an interpolation peak the mean never settles
+# "auto" takes the theory if exact fits show it to be this close, at two standard errors.
+_CONFIRMED = 0.12
+# Where rows nearly repeat, "theory" is refused if they show it to be this far off.
+_REFUTED = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +72,7 @@ def kernel_learning_curve(
     y: ArrayLike,
     n: ArrayLike,
     alpha: ArrayLike = 0,
-    method: str = "auto",
+    method: Method = "auto",
     rng: Seed = None,
 ) -> KernelLearningCurve:
     """Predict the error of kernel ridge regression fitted to `n` random rows, on the others.
@@ -72,6 +81,7 @@ def kernel_learning_curve(
     ----------
     gram : array_like of shape (m, m)
         The kernel between all rows: symmetric and positive semi-definite, with m <= 20,000.
+        Eigenvalues within the rounding of its dtype count as zero.
     y : array_like of shape (m,) or (m, targets)
     n : array_like
         Sample sizes below m, which are rounded.
@@ -79,12 +89,21 @@ def kernel_learning_curve(
         The ridge, as in scikit-learn's ``KernelRidge``. It broadcasts with `n`.
     method : {"auto", "theory", "subsample"}
         The theory is a cavity approximation with an effective ridge for each row. "auto" checks
-        it against 20 exact fits, and subsamples to 2% where they disagree or rows repeat.
+        it against exact fits, and subsamples to 2% where they do not confirm it or rows repeat.
+        The choice does not depend on `rng`.
     rng : int, Generator or None
 
     Returns
     -------
     KernelLearningCurve
+
+    Raises
+    ------
+    ConvergenceError
+        If the mean cannot be found, because rare subsamples rule it (as at an interpolation peak)
+        or it depends on the rounding of `gram`. A larger `alpha` cures both.
+    NoTheoryError
+        If the theory is asked for, and rows that nearly repeat put it over 20% off.
 
     Examples
     --------
@@ -96,159 +115,114 @@ def kernel_learning_curve(
     >>> print(f"{curve.test_error:.4f}")
     0.0376
     """
-    method = one_of("method", method, METHODS)
-    gram, targets = _checked(gram, y)
+    one_of("method", method, METHODS)
+    m = _row_count(gram)
+    targets = _checked_targets(y, m)
+    require_same_order("gram", gram, y)
     shape, (sizes, ridges) = flat_points(
-        n=sample_sizes(n, 1, len(gram)), alpha=real_array("alpha", alpha, "non-negative")
+        n=sample_sizes(n, 1, m), alpha=real_array("alpha", alpha, "non-negative")
     )
-    doubt = _doubt(gram) if method == "auto" else ""
-    points = [
-        _point(gram, targets, size, ridge, method, doubt, generator)
-        for (size, generator), ridge in zip(seeded_sizes(sizes, rng), ridges, strict=True)
-    ]
-    names = ("test_error", "test_error_se", "method", "reason")
-    columns = {name: np.array([point[at] for point in points]) for at, name in enumerate(names)}
+    generators = seeded_sizes(sizes, rng)
+    uses_theory = method == "theory" or (method == "auto" and m <= _MAX_THEORY_ROWS)
+    _require_room(gram, m, int(sizes.max(initial=0)), uses_theory)
+    checked = Gram.of(gram)
+    near_repeats = NearRepeats.of(checked, targets)
+    unsuited = _reason_against_theory(checked.matrix) if method == "auto" else ""
+
+    points = []
+    for (size, own_rng), ridge in zip(generators, ridges, strict=True):
+        fits = KernelSubsamples(checked, targets, size, ridge, near_repeats.sets(size, ridge))
+        if method == "theory":
+            points.append(_by_theory(fits))
+        elif method == "subsample" or unsuited:
+            points.append(_Point(*fits.measure(own_rng), "subsample", unsuited))
+        else:
+            points.append(_by_theory_if_confirmed(fits, own_rng))
+    columns = {name: np.array([getattr(p, name) for p in points]) for name in _Point._fields}
     return KernelLearningCurve.from_columns(shape, n=sizes.astype(int), alpha=ridges, **columns)
 
 
-def unit_gram(h: FunctionLike, X: ArrayLike) -> Floats:
-    """The Gram matrix ``h(<x, x'>)`` of rows less their mean row, scaled to unit length.
+class _Point(NamedTuple):
+    test_error: float
+    test_error_se: float
+    method: str
+    reason: str
 
-    Parameters
-    ----------
-    h : str, callable or array_like
-        As for `mmtheory.kernel.sphere`: a name, a function on [-1, 1] or a power series.
-    X : array_like of shape (m, p)
-        With m <= 20,000. A row that equals the mean stays zero.
 
-    Examples
-    --------
-    >>> from mmtheory.data import unit_gram
-    >>> unit_gram("relu_ntk", [[1, 5], [3, 5]])
-    array([[1., 0.],
-           [0., 1.]])
-    """
-    function, rows = KernelFunction.parse(h), real_array("X", X)
-    if rows.ndim != 2 or not 1 <= len(rows) <= MAX_GRAM_ROWS:
-        raise InputValueError(
-            f"a kernel takes a table of at most {MAX_GRAM_ROWS:,} rows, got shape {rows.shape}"
+def _by_theory(fits: KernelSubsamples) -> _Point:
+    where, predicted = f"n={fits.n}, alpha={fits.alpha:g}", _predicted(fits)
+    if predicted is None:
+        cause = f"Here {fits.rows_at_fault}. " if fits.rows_at_fault else ""
+        raise ConvergenceError(
+            f"kernel_learning_curve did not converge at {where}. {cause}A singular gram needs "
+            'alpha > 0, or method="subsample".'
         )
-    rows = rows - rows.mean(axis=0)
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    rows /= np.where(lengths > 0, lengths, 1)
-    gram: Floats = rows @ rows.T
-    for part in chunks(*gram.shape):
-        gram[part] = function(gram[part])
-    return gram
+    # The theory treats each row alone, and does not see what a few rows do together.
+    suspects = [each for each in fits.sets if fits.sets_may_matter or not each.added_error]
+    if suspects:
+        exact = fits.pilot
+        miss = abs(predicted - exact.value) - 2 * exact.se
+        if miss > _REFUTED * max(exact.value, fits.negligible):
+            raise NoTheoryError(
+                f"at {where} the theory gives {predicted:.2g} and exact fits {exact.value:.2g}, "
+                f"since {name_rows(suspects)}. Drop a row of each set, use a larger alpha, "
+                'or use method="auto"'
+            )
+    return _Point(predicted, math.nan, "theory", "")
 
 
-def _checked(gram: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-    shape = np.shape(gram)
+def _by_theory_if_confirmed(fits: KernelSubsamples, rng: np.random.Generator) -> _Point:
+    predicted, exact = _predicted(fits), fits.pilot
+    if predicted is None:
+        reason = NOT_CONVERGED
+    elif abs(predicted - exact.value) + 2 * exact.se <= _CONFIRMED * exact.value:
+        return _Point(predicted, math.nan, "theory", "")
+    else:
+        reason = "a few exact fits did not confirm the theory"
+    return _Point(*fits.measure(rng), "subsample", fits.rows_at_fault or reason)
+
+
+def _predicted(fits: KernelSubsamples) -> float | None:
+    return predict_error(fits.gram, fits.targets, fits.n / len(fits.targets), fits.alpha)
+
+
+def _reason_against_theory(gram: Floats) -> str:
+    """Why the theory should not be tried at any size, or ""."""
+    if len(gram) > _MAX_THEORY_ROWS:
+        return "subsampling is quicker for so many rows"
+    squares = np.diagonal(gram)
+    distances = squares[:, None] + squares - 2 * gram
+    repeated = np.count_nonzero(distances <= 1e-6 * distances.mean(), axis=1) > 1
+    return "rows repeat" if repeated.mean() > 0.05 else ""
+
+
+def _row_count(gram: ArrayLike) -> int:
+    """Check the shape of `gram`, without copying an array that may be too large."""
+    shape: tuple[int, ...] = (
+        gram.shape if hasattr(gram, "shape") else real_array("gram", gram).shape
+    )
     if len(shape) != 2 or shape[0] != shape[1] or not 2 <= shape[0] <= MAX_GRAM_ROWS:
         raise InputValueError(
             f"gram must be square with 2 to {MAX_GRAM_ROWS:,} rows, got shape {shape}"
         )
-    gram, targets = real_array("gram", gram), real_array("y", y)
-    if targets.ndim not in (1, 2) or len(targets) != len(gram):
-        raise InputValueError(
-            f"y must have the {len(gram)} rows of gram, got shape {targets.shape}"
+    return shape[0]
+
+
+def _checked_targets(y: ArrayLike, m: int) -> Floats:
+    if as_categorical(y) is not None:
+        raise InputTypeError(
+            "y holds categories, but a regression needs numbers; code them, "
+            "as with pandas.get_dummies"
         )
-    slack = 1e-5 * np.abs(np.diagonal(gram)).max() or 1e-300  # allows for single precision
-    if np.abs(gram - gram.T).max() > slack:
-        raise InputValueError("gram must be symmetric")
-    if _shifted_cholesky(gram, slack) is None:
-        raise InputValueError("gram must be positive semi-definite, but has a negative eigenvalue")
-    return gram, targets.reshape(len(gram), -1)
+    targets = real_array("y", y, "moderate")
+    if targets.ndim not in (1, 2) or len(targets) != m or not targets.size:
+        raise InputValueError(f"y must have the {m} rows of gram, got shape {targets.shape}")
+    return targets.reshape(m, -1)
 
 
-def _doubt(gram: Floats) -> str:
-    """Why the theory should not be tried at any size, if so."""
-    if len(gram) > _MAX_THEORY_ROWS:
-        return "subsampling is quicker for so many rows"
-    lengths = np.diagonal(gram)
-    distances = lengths[:, None] + lengths - 2 * gram
-    twins = np.count_nonzero(distances <= 1e-6 * distances.mean(), axis=1) > 1
-    return "rows repeat" if twins.mean() > 0.05 else ""
-
-
-def _point(
-    gram: Floats,
-    targets: Floats,
-    n: int,
-    alpha: float,
-    method: str,
-    doubt: str,
-    rng: np.random.Generator,
-) -> tuple[float, float, str, str]:
-    """The test error at one size, its standard error, the method and the reason."""
-
-    def trial(rng: np.random.Generator) -> dict[str, float]:
-        chosen = rng.choice(len(gram), n, replace=False)
-        block = gram[chosen]
-        residuals = block.T @ fit_gram(block[:, chosen], targets[chosen], alpha) - targets
-        return {"error": np.sum(np.delete(residuals, chosen, axis=0) ** 2) / (len(gram) - n)}
-
-    negligible = 1e-15 * float(np.mean(targets**2)) or 1.0  # an exact fit, but for rounding
-
-    def shortfall(draws: dict[str, Floats]) -> float:
-        mean = Estimate.of_mean(draws["error"])
-        return mean.se / (_RELATIVE_SE * max(mean.value, negligible))
-
-    if method != "subsample" and not doubt:
-        predicted = _cavity_error(gram, targets, n / len(gram), alpha)
-        if method == "theory":
-            if predicted is None:
-                raise ConvergenceError(
-                    f"kernel_learning_curve did not converge at n={n}, alpha={alpha}. A singular "
-                    'gram needs alpha > 0, or method="subsample".'
-                )
-            return predicted, np.nan, "theory", ""
-        doubt = NOT_CONVERGED
-        if predicted is not None:
-            check = Estimate.of_mean(run_trials(trial, _CHECK_DRAWS, rng=rng)["error"])
-            if max(abs(predicted - check.value), 2 * check.se) <= _AGREEMENT * check.value:
-                return predicted, np.nan, "theory", ""
-            doubt = "a few exact fits did not confirm the theory"
-    draws = draw_until_precise(trial, shortfall, rng, 2 * _CHECK_DRAWS, _MAX_DRAWS)
-    return *Estimate.of_mean(draws["error"]), "subsample", doubt
-
-
-def _cavity_error(gram: Floats, targets: Floats, share: float, alpha: float) -> float | None:
-    """Solve for each row's ridge by Newton's method; None if that fails.
-
-    With A = (gram + diag(ridge))^-1, ridge_i = [alpha + (1 - share)(1/A_ii - ridge_i)] / share.
-    The Jacobian of that map also carries the leave-one-out residuals to the test errors.
-    """
-    odds = (1 - share) / share
-    ridge = alpha / share + odds * np.diagonal(gram)
-    settled = False
-    for _ in range(_MAX_STEPS):
-        factor = _shifted_cholesky(gram, ridge)
-        if factor is None or not ridge.min() > 0:
-            break
-        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-        inverse += np.tril(inverse, -1).T
-        diagonal = np.diagonal(inverse).copy()
-        leave_out = inverse / diagonal[:, None]
-        system = -odds * leave_out**2
-        np.fill_diagonal(system, 1)
-        residual = alpha / share + odds * (1 / diagonal - ridge) - ridge
-        squares = np.sum((leave_out @ targets) ** 2, axis=1)
-        try:
-            step, errors = np.linalg.solve(system, np.column_stack([residual, squares])).T
-        except LinAlgError:
-            break
-        if settled:  # a step below 1e-6 was taken, and the convergence is quadratic
-            return float(errors.mean()) if errors.min() >= 0 else None
-        settled = bool(np.all(np.abs(step) <= 1e-6 * ridge))
-        # Far from the root Newton's step may point away from it, where the plain one does not.
-        ridge = ridge + (step if np.all(ridge + step > 0) else residual)
-    return None
-
-
-def _shifted_cholesky(gram: Floats, shift: Floats | float) -> Floats | None:
-    """The lower Cholesky factor of `gram` with `shift` on its diagonal, if there is one."""
-    shifted = np.array(gram, order="F")
-    shifted[np.diag_indices_from(shifted)] += shift
-    factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
-    return None if failed else factor
+def _require_room(gram: ArrayLike, m: int, n: int, uses_theory: bool) -> None:
+    """Refuse a job whose largest stage would not fit in memory."""
+    as_doubles = 0 if getattr(gram, "dtype", None) == np.float64 else m**2
+    check, one_fit, theory = m**2, m * n + 8 * n**2, 6 * m**2 * uses_theory
+    needed = 8 * (as_doubles + max(check, one_fit, theory))
+    require_memory(needed, f"kernel_learning_curve on {m:,} rows")

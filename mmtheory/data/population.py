@@ -3,54 +3,36 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg import svd
+from scipy.special import gammaln, logsumexp, softmax
 
 from mmtheory.data import cavity
-from mmtheory.finite.hull import ROUGH, TIE, Hull
-from mmtheory.finite.sample import binary_scale, labelled_sample
-from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.checks import flag
+from mmtheory.data.axes import independent_factors
+from mmtheory.finite.hull import SEPARABILITY_ONLY, Hull
+from mmtheory.finite.rounding import binary_scale
+from mmtheory.finite.sample import LabelledSample
+from mmtheory.numerics.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
-    """Checked features and labels of -1 and +1, in the coordinates that each method needs."""
-
-    X: Floats
-    signs: Floats
-    fit_intercept: bool
-
-    @classmethod
-    def of(cls, X: ArrayLike, y: ArrayLike, fit_intercept: bool) -> Self:
-        """Check a user's table."""
-        return cls(*labelled_sample(X, y), flag("fit_intercept", fit_intercept))
+class Population(LabelledSample):
+    """A checked table, in the coordinates that each method needs."""
 
     @cached_property
     def hull(self) -> Hull:
         """What decides whether rows are separable, which the columns' scales do not affect."""
-        return Hull.of_sample(self.X, self.signs, self.fit_intercept).levelled()
+        return Hull.of_sample(self.X, self.signs, self.fit_intercept, self.rounding).equilibrated()
 
     @cached_property
     def separable(self) -> bool:
         """Whether the whole table is, exactly."""
-        return self.hull.nearest(ROUGH).point is not None
+        return self.hull.nearest(SEPARABILITY_ONLY).point is not None
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats]:
-        """Orthonormal columns, and what multiplies them to give X, centred for an intercept."""
-        scales = binary_scale(np.abs(self.X).max(axis=0))
-        scaled = self.X / scales
-        rounding = TIE * np.linalg.norm(scaled)
-        if self.fit_intercept:
-            scaled -= scaled[0].copy()  # leaves a constant column exactly zero
-            scaled -= scaled.mean(axis=0)
-        left, values, right = svd(scaled, full_matrices=False, check_finite=False)
-        rank = np.count_nonzero(values > 8 * rounding)
-        return left[:, :rank], values[:rank, None] * right[:rank] * scales
+        return independent_factors(self.X, self.rounding, centre=self.fit_intercept)
 
     @property
     def rank(self) -> int:
@@ -58,35 +40,38 @@ class Population:
         return len(self._factors[1])
 
     @cached_property
-    def white(self) -> Floats:
+    def whitened(self) -> Floats:
         """Uncorrelated features of mean square 1, which separate the same subsamples as X."""
         return np.asarray(np.sqrt(len(self.X)) * self._factors[0])
 
     @cached_property
     def principal(self) -> Floats:
         """X on its principal axes: as many columns as its rank, and the same margins."""
-        left, rest = self._factors
-        axes, values, _ = svd(rest, full_matrices=False, check_finite=False)
-        return np.asarray(left @ (axes * values))
+        orthonormal, loadings = self._factors
+        axes, values, _ = svd(loadings, full_matrices=False, check_finite=False)
+        return np.asarray(orthonormal @ (axes * values))
 
     @cached_property
     def predicted_critical_size(self) -> float | None:
         """By the cavity method: infinite for a separable table, and None if not converged."""
         if self.separable:  # the iteration might still return a size
             return math.inf
-        share = cavity.critical_share(self._signed(self.white)) if self.rank else None
+        share = cavity.critical_share(self._signed(self.whitened)) if self.rank else None
         return None if share is None else share * len(self.X)
 
     @cached_property
     def contradictions(self) -> tuple[int, int]:
-        """How many single rows, and pairs of rows, no hyperplane can classify."""
+        """How many rows y x are zero, and how many pairs are opposite.
+
+        Either makes a subsample that holds it inseparable.
+        """
         rows = self._signed(self.X / binary_scale(np.abs(self.X).max(axis=0)))
+        # A random linear function tells different rows apart, and opposite rows get opposite keys.
         rows *= np.random.default_rng(0).uniform(1, 2, rows.shape[1])
-        keys = rows.sum(axis=1)  # opposite rows get opposite keys
-        which = np.unique(np.abs(keys), return_inverse=True)[1]
-        return int(np.sum(keys == 0)), int(
-            np.bincount(which, keys > 0) @ np.bincount(which, keys < 0)
-        )
+        keys = rows.sum(axis=1)
+        groups = np.unique(np.abs(keys), return_inverse=True)[1]
+        pairs = np.bincount(groups, keys > 0) @ np.bincount(groups, keys < 0)
+        return int(np.sum(keys == 0)), int(pairs)
 
     def predict(self, n: int) -> cavity.Prediction | None:
         """By the cavity method, for subsamples of size `n`; None if not converged."""
@@ -96,3 +81,32 @@ class Population:
         """The rows y x, or y (x, 1) with an intercept."""
         ones = np.ones((len(features), int(self.fit_intercept)))
         return np.asarray(np.hstack([features, ones]) * self.signs[:, None])
+
+
+class RowSampler:
+    """Draws `n` of a table's rows. With an intercept, one class has no margin and is not drawn."""
+
+    def __init__(self, table: Population, n: int) -> None:
+        self.n = n
+        self.positive = np.flatnonzero(table.signs > 0)
+        self.negative = np.flatnonzero(table.signs < 0)
+        # The number of positive rows is hypergeometric, less its two ends if there is an intercept.
+        least, sizes = int(table.fit_intercept), np.array([self.positive.size, self.negative.size])
+        self.counts = np.arange(max(least, n - sizes[1]), min(n - least, sizes[0]) + 1)
+        taken = np.column_stack([self.counts, n - self.counts])
+        log_ways = log_binomial(sizes, taken).sum(axis=1)
+        self.chances = softmax(log_ways)
+        self.log_subsamples = float(logsumexp(log_ways))  # of how many there are to draw from
+
+    def draw(self, rng: np.random.Generator) -> Indices:
+        """The rows of one subsample."""
+        count = rng.choice(self.counts, p=self.chances)
+        return np.append(
+            rng.choice(self.positive, count, replace=False),
+            rng.choice(self.negative, self.n - count, replace=False),
+        )
+
+
+def log_binomial(total: Indices | int, chosen: Indices) -> Floats:
+    """The log of the number of ways to choose, which is -inf where there is none."""
+    return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
-from scipy.special import gammaln, softmax
 
 from mmtheory.data.draws import Estimate, draw_until_precise
-from mmtheory.data.population import Population
-from mmtheory.finite.hull import ROUGH, Hull
+from mmtheory.data.population import Population, RowSampler
+from mmtheory.data.rare_margins import RareMargins
+from mmtheory.finite.hull import SEPARABILITY_ONLY, Hull
 from mmtheory.finite.max_margin import fit_signs
 from mmtheory.numerics.arrays import Floats, Indices
 
@@ -18,30 +19,33 @@ _MARGIN_SE = 0.04  # relative
 _TEST_ERROR_SE = 0.003
 _SHARE_SE = 0.025
 
+_MAX_GAP = 1e-2  # of each fit; no more is needed of a mean that is sought to 4%
+_TIED_SCORE = 1e-4  # a score below this share of the margin is taken for zero
+# A margin along one axis is about a tenth of its spread. So rare margins stand far above the usual
+# ones only if the longest axis is some tens of times as long as the short ones.
+_UNEVEN_AXES = 20
+_RARE_MARGIN = 3  # times the median
 
-def fit_to_subsample(
-    table: Population, n: int
-) -> Callable[[np.random.Generator], dict[str, float]]:
-    """A trial that fits `n` random rows, and gives their separability, margin and test error."""
-    X = table.X
-    positive, negative = np.flatnonzero(table.signs > 0), np.flatnonzero(table.signs < 0)
-    # With an intercept one class alone has no margin, so the hypergeometric law loses its ends.
-    least = int(table.fit_intercept)
-    counts = np.arange(max(least, n - negative.size), min(n - least, positive.size) + 1)
-    cells = np.array([counts, positive.size - counts, n - counts, negative.size - n + counts])
-    chances = softmax(-gammaln(cells + 1).sum(axis=0))
+Trial: TypeAlias = Callable[[np.random.Generator], dict[str, float]]
+
+
+def fit_to_subsample(table: Population, n: int, rare: RareMargins | None = None) -> Trial:
+    """A trial that fits `n` random rows, and gives their separability, margin and test error.
+
+    With `rare`, the margin is replaced by a number with the same mean and a lighter tail.
+    """
+    X, signs, sampler = table.X, table.signs, RowSampler(table, n)
 
     def trial(rng: np.random.Generator) -> dict[str, float]:
-        count = rng.choice(counts, p=chances)
-        chosen = np.append(
-            rng.choice(positive, count, False), rng.choice(negative, n - count, False)
-        )
-        fit = fit_signs(X[chosen], table.signs[chosen], table.fit_intercept, max_gap=1e-2)
-        error = math.nan
+        rows = sampler.draw(rng)
+        fit = fit_signs(X[rows], signs[rows], table.fit_intercept, _MAX_GAP, table.rounding)
+        margin, error = fit.margin, math.nan
         if fit.separable:
-            scores = np.delete(table.signs * (X @ fit.coef + fit.intercept), chosen) / fit.margin
-            error = float(np.mean((scores < -1e-4) + (np.abs(scores) <= 1e-4) / 2))  # a tie is half
-        return {"separable": float(fit.separable), "margin": fit.margin, "test_error": error}
+            scores = np.delete(signs * (X @ fit.coef + fit.intercept), rows) / margin
+            error = float(np.mean((scores < -_TIED_SCORE) + (np.abs(scores) <= _TIED_SCORE) / 2))
+        if rare is not None:
+            margin = (margin if margin <= rare.threshold else 0) + rare.draw(rows, margin, rng)
+        return {"separable": float(fit.separable), "margin": margin, "test_error": error}
 
     return trial
 
@@ -52,12 +56,24 @@ def measure_curve(table: Population, n: int, rng: np.random.Generator) -> list[E
     def shortfall(draws: dict[str, Floats]) -> float:
         share, margin, error = (Estimate.of_mean(column) for column in draws.values())
         ratios = 0, margin.relative_se / _MARGIN_SE, error.se / _TEST_ERROR_SE
-        # Past the critical size those rest on ever fewer draws, and less is asked of them.
-        slack = min(math.sqrt(2 * share.value), 1)
-        return max(share.se / _SHARE_SE, slack * float(np.nanmax(ratios)))
+        # Past the critical size those two rest on ever fewer draws, and less is asked of them.
+        allowance = min(math.sqrt(2 * share.value), 1)
+        return max(share.se / _SHARE_SE, allowance * float(np.nanmax(ratios)))
 
-    draws = draw_until_precise(fit_to_subsample(table, n), shortfall, rng)
+    trial = fit_to_subsample(table, n, _rare_margins(table, n))
+    advice = "Rare subsamples rule the mean; put the columns on similar scales, or drop outliers."
+    draws = draw_until_precise(trial, shortfall, rng, f"learning_curve at n={n}", advice)
     return [Estimate.of_mean(column) for column in draws.values()]
+
+
+def _rare_margins(table: Population, n: int) -> RareMargins | None:
+    """What finds the huge margins that plain draws would miss, if this table can have any."""
+    spreads = np.linalg.norm(table.principal, axis=0)
+    if not table.rank or spreads.max() < _UNEVEN_AXES * np.quantile(spreads, 0.25, method="lower"):
+        return None
+    trial, rng = fit_to_subsample(table, n), np.random.default_rng(0)
+    margins = [margin for _ in range(20) if (margin := trial(rng)["margin"])]
+    return RareMargins(table, n, _RARE_MARGIN * float(np.median(margins))) if margins else None
 
 
 def measure_critical_size(table: Population, rng: np.random.Generator) -> Estimate:
@@ -72,23 +88,24 @@ def measure_critical_size(table: Population, rng: np.random.Generator) -> Estima
         first, last = np.searchsorted(lengths, lengths), np.searchsorted(lengths, lengths, "right")
         spread = lengths + (np.arange(lengths.size) + 0.5 - first) / (last - first)
         low, high = np.quantile(spread, [0.35, 0.65])
+        # The standard error of a median is the slope of the quantile function over 2 sqrt(count).
         se = (high - low) / 0.3 / (2 * math.sqrt(lengths.size))
         return Estimate(float(np.median(lengths)) + 0.5, float(se))
 
-    return estimate(
-        draw_until_precise(
-            trial, lambda draws: estimate(draws).relative_se / _CRITICAL_SIZE_SE, rng
-        )
-    )
+    def shortfall(draws: dict[str, Floats]) -> float:
+        return estimate(draws).relative_se / _CRITICAL_SIZE_SE
+
+    return estimate(draw_until_precise(trial, shortfall, rng, "critical_size"))
 
 
 def _separable_prefix(whole: Hull, order: Indices, rank: int) -> int:
     """Bisect for the most leading rows that are separable, in a table that is not."""
     groups = whole.groups[order]
-    low, high = int(np.argmax(groups != groups[0])), len(order)  # separable, and not
+    low, high = int(np.argmax(groups != groups[0])), len(order)  # `low` are separable, `high` not
     while high - low > 1:
+        # A fit costs more the more rows it has, so the size at most doubles.
         size = min((low + high) // 2, 2 * max(low, rank + 1))
-        weights, point = whole.take(order[:size]).nearest(ROUGH)
+        weights, point = whole.take(order[:size]).nearest(SEPARABILITY_ONLY)
         if point is None:
             high = int(np.flatnonzero(weights)[-1]) + 1  # the proof needs no later row
         else:

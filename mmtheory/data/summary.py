@@ -6,11 +6,14 @@ from typing import Any, Self
 
 from mmtheory.data.curves import CriticalSize, critical_size_of
 from mmtheory.data.population import Population
-from mmtheory.finite import Separation, fit_max_margin, separation
+from mmtheory.finite.max_margin import fit_sample
+from mmtheory.finite.overlap import Separation, separation_of
 from mmtheory.simulation.trials import Seed
 
-_MOST_SIGNED = 200  # columns, under complete separation, where each sign takes a whole fit
-_MOST_LISTED = 20
+# Under complete separation the sign of each coefficient takes a whole fit, so a table with more
+# columns than this goes without them.
+_MOST_SIGNED = 200
+_MOST_LISTED = 20  # names in one line
 _LIMITS = {1: "+inf", -1: "-inf", 0: "either sign"}
 
 
@@ -20,32 +23,32 @@ class Summary:
 
     names: list[str]  # the intercept's is last
     margin: float
-    found: Separation
+    separation: Separation
     critical: CriticalSize
 
     @classmethod
-    def of(cls, table: Population, names: list[str], method: str, rng: Seed) -> Self:
-        """Examine `table`, whose columns have these `names`."""
-        sample = table.X, table.signs, table.fit_intercept
-        found = separation(*sample)
-        margin = fit_max_margin(*sample).margin if found.kind == "complete" else 0.0
-        return cls([*names, "(intercept)"], margin, found, critical_size_of(table, method, rng))
+    def of(cls, table: Population, method: str, rng: Seed) -> Self:
+        """Examine `table`."""
+        separation = separation_of(table)
+        margin = fit_sample(table).margin if separation.kind == "complete" else 0.0
+        critical = critical_size_of(table, method, rng)
+        return cls([*table.names, "(intercept)"], margin, separation, critical)
 
     @property
     def infinite(self) -> dict[str, int] | None:
         """The sign of each infinite estimate, by name; None if that would take too long."""
-        if self.found.kind == "complete" and len(self.names) > _MOST_SIGNED + 1:
+        if self.separation.kind == "complete" and len(self.names) > _MOST_SIGNED + 1:
             return None
-        return {self.names[column]: sign for column, sign in self.found.infinite.items()}
+        return {self.names[column]: sign for column, sign in self.separation.infinite.items()}
 
     def values(self) -> dict[str, Any]:
         """The findings as plain Python values."""
         return {
-            "kind": self.found.kind,
+            "kind": self.separation.kind,
             "table_margin": self.margin,
             "infinite": self.infinite,
-            "aliased": self._named(self.found.aliased),
-            "separating": self._named(self.found.separating),
+            "aliased": self._named(self.separation.aliased),
+            "separating": self._named(self.separation.separating),
             "critical_size": self.critical.n,
             "critical_size_se": self.critical.n_se,
             "critical_size_method": self.critical.method,
@@ -56,12 +59,12 @@ class Summary:
         return [*self._on_separation(), *self._on_columns(), self._on_critical_size()]
 
     def _on_separation(self) -> list[str]:
-        if self.found.kind == "overlap":
+        if self.separation.kind == "overlap":
             return [
                 "The classes are not separable: they overlap.",
                 "Logistic regression has a finite estimate.",
             ]
-        if self.found.kind == "complete":
+        if self.separation.kind == "complete":
             return [
                 f"The classes are separable, with margin {self.margin:.10g}.",
                 "Logistic regression has no finite estimate: the separation is complete.",
@@ -69,15 +72,17 @@ class Summary:
         return [
             "The classes are not separable.",
             "Logistic regression has no finite estimate: the separation is quasi-complete, with "
-            f"{self.found.perfect_rows.size} of the rows predicted perfectly.",
+            f"{self.separation.perfect_rows.size} of the rows predicted perfectly.",
         ]
 
     def _on_columns(self) -> list[str]:
         by_certainty = sorted((self.infinite or {}).items(), key=lambda item: not item[1])
         lists = {
             "Infinite coefficients": [f"{name} ({_LIMITS[sign]})" for name, sign in by_certainty],
-            "Columns that alone cause separation": self._named(self.found.separating),
-            "Aliased columns (constant or linearly dependent)": self._named(self.found.aliased),
+            "Columns that alone cause separation": self._named(self.separation.separating),
+            "Aliased columns (constant or linearly dependent)": self._named(
+                self.separation.aliased
+            ),
         }
         return [f"  {title}: {_listed(names)}" for title, names in lists.items() if names]
 

@@ -1,5 +1,7 @@
 """A table as it was read, and its labels as two classes."""
 
+from __future__ import annotations
+
 import math
 import reprlib
 from collections import Counter
@@ -9,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mmtheory.data.cells import MISSING, folded, number
+from mmtheory.finite.sample import Features
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.errors import InputValueError
 
@@ -22,6 +25,7 @@ class Table:
     Attributes
     ----------
     X : ndarray of shape (m, p)
+        Doubles, unless an .npz file holds every column in less precision.
     names : list of str
         The names of the columns of `X`.
     label : str
@@ -32,6 +36,8 @@ class Table:
         Where each row is in the file.
     notes : list of str
         What the file held besides, such as a title.
+    rounding : ndarray or None
+        The relative rounding of each column of an .npz file, whose arrays may differ in precision.
 
     Examples
     --------
@@ -48,6 +54,7 @@ class Table:
     labels: list[str] = field(repr=False)
     lines: Sequence[int] = field(repr=False)
     notes: list[str]
+    rounding: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         values = {text: number(text) for text in set(self.labels)}
@@ -88,6 +95,12 @@ class Table:
         """Return the labels as numbers, if they are numbers with more than ten values."""
         values = np.array([number(text) for text in self.labels])
         return None if np.isnan(values).any() or len(set(values)) <= _MOST_CLASSES else values
+
+
+def features_of(table: Table) -> Features:
+    """The checked columns of `table`, with the names and the precisions that its file gave them."""
+    features = Features.of(table.X)._replace(names=table.names)
+    return features if table.rounding is None else features._replace(rounding=table.rounding)
 
 
 def _class_name(text: str) -> str:

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from mmtheory.finite import compensated
-from mmtheory.finite.compensated import EPS
+from mmtheory.finite.rounding import EPS
 from mmtheory.numerics.arrays import Floats, Indices
 
 _MAX_REFINEMENTS = 10
+_TOLERANCE = 1e-11  # on the weights and relative scores; a tenth of what the tightest fit asks
 
 
 def affine_minimum(rows: Floats, groups: Indices) -> tuple[Floats, Floats] | None:
@@ -40,19 +41,21 @@ def affine_minimum(rows: Floats, groups: Indices) -> tuple[Floats, Floats] | Non
     sizes = np.abs(rows).max(axis=0)
     for refinement in range(_MAX_REFINEMENTS):
         point_step, edge_step = edges.correction(mismatch, slopes)
-        if not np.abs(edge_step).max() < EPS**-2:
+        if not np.abs(edge_step).max() < EPS**-2:  # dependent even in twice the precision
             return None
         point = compensated.add(point, point_step)
         step = np.zeros(len(rows))
         step[others] = edge_step
         weights = compensated.add(weights, step)
+        # Each group's first row takes whatever weight the others leave of 1.
         totals = compensated.product(np.equal.outer(groups[bases], groups) * 1.0, weights)
         step[others], step[bases] = 0, (1 - totals[0]) - totals[1]
         weights = compensated.add(weights, step)
-        moved, length = np.abs(point_step) @ sizes, point[0] @ point[0]
-        settled = moved <= 1e-11 * length or np.all(np.abs(point[0]) <= EPS**2 * sizes)
-        if refinement and settled and np.abs(edge_step).max() <= 1e-11:
+        scores_settled = np.abs(point_step) @ sizes <= _TOLERANCE * (point[0] @ point[0])
+        at_origin = np.all(np.abs(point[0]) <= EPS**2 * sizes)
+        if refinement and (scores_settled or at_origin) and np.abs(edge_step).max() <= _TOLERANCE:
             break
+        # At the minimum the weights give the point, and the rows of a group score the same on it.
         mismatch = compensated.difference(compensated.product(rows.T, weights), point)
         scores = compensated.product(rows, point)
         slopes = compensated.difference(scores[:, their_bases], scores[:, others])

@@ -8,8 +8,6 @@ import numpy as np
 
 from mmtheory.numerics.arrays import Floats, chunks
 
-EPS = float(np.finfo(float).eps)
-
 
 def pair(vector: Floats) -> Floats:
     """The pair that equals `vector`."""

@@ -9,8 +9,9 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from mmtheory.numerics.arrays import Floats, Indices
 
 _MAX_EXCHANGES = 30
-_LEAST_RIDGE = 1e-13
-_SCALE_RANGE = 1e8  # of the columns; nnls takes finer detail for rounding
+_FIRST_RIDGE, _LEAST_RIDGE = 0.1, 1e-13  # in units of the rows' mean squared length
+_SCALE_RANGE = 1e8  # nnls would treat a column this much smaller than the largest as rounding
+_TOTALS_WEIGHT = 1e5  # of the equations that make each group's weights sum to 1
 
 
 def gram_weights(rows: Floats, groups: Indices) -> Floats | None:
@@ -23,12 +24,15 @@ def gram_weights(rows: Floats, groups: Indices) -> Floats | None:
     rows = _centred(rows, groups)
     gram = rows @ rows.T
     unit = np.trace(gram) / len(gram)
-    # Balanced weights do not feel a term y y', which restores the rank that centring took.
+    # Centring cost the Gram matrix one rank. A term y y' restores it, and changes nothing for
+    # weights that balance the two classes.
     signs = (2.0 * groups - 1) * groups.max()
     gram += np.outer(signs * unit / len(gram), signs)
-    active, ridge = np.ones(len(gram), dtype=bool), 0.1
+    active, ridge = np.ones(len(gram), dtype=bool), _FIRST_RIDGE
     for _ in range(_MAX_EXCHANGES):
         support = np.flatnonzero(active)
+        # Separable rows have at most p + 1 support vectors, so many more at a small ridge mean
+        # that the classes overlap.
         if ridge < 1e-5 and support.size > 1.1 * rows.shape[1] + 1:
             break
         block = gram.take(support, 0).take(support, 1)
@@ -38,10 +42,11 @@ def gram_weights(rows: Floats, groups: Indices) -> Floats | None:
         except LinAlgError:
             break
         targets = np.column_stack([np.ones(support.size), signs[support]])
-        free, shift = cho_solve(factor, targets, check_finite=False).T
-        intercept = (signs[support] @ free) / (signs[support] @ shift or 1)
+        without_intercept, per_intercept = cho_solve(factor, targets, check_finite=False).T
+        intercept = (signs[support] @ without_intercept) / (signs[support] @ per_intercept or 1)
         weights = np.zeros(len(gram))
-        weights[support] = free - intercept * shift
+        weights[support] = without_intercept - intercept * per_intercept
+        # A row leaves the support if its weight is negative, and joins if it is inside the margin.
         wanted = np.where(active, weights > 0, gram @ weights + intercept * signs < 1 - 1e-12)
         changes = np.count_nonzero(wanted != active)
         if not changes and ridge == _LEAST_RIDGE:
@@ -62,9 +67,10 @@ def nnls_weights(rows: Floats, groups: Indices) -> Floats:
     # Householder steps keep the small columns' digits if the large ones come first.
     order = np.argsort(-sizes)[: np.count_nonzero(sizes)]
     sizes = sizes[order]
+    # A power of the columns' sizes keeps their order, and brings their range within _SCALE_RANGE.
     squeezed = sizes / sizes.max(initial=0)
     squeezed **= np.log(_SCALE_RANGE) / -np.log(squeezed.min(initial=1 / _SCALE_RANGE))
-    totals = 1e5 * np.equal.outer(np.arange(groups.max() + 1), groups)
+    totals = _TOTALS_WEIGHT * np.equal.outer(np.arange(groups.max() + 1), groups)
     matrix = np.vstack([totals, (rows[:, order] * (squeezed / sizes)).T])
     target = np.concatenate([totals.max(axis=1), np.zeros(order.size)])
     try:

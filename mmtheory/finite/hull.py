@@ -7,15 +7,15 @@ import numpy as np
 
 from mmtheory.finite import compensated
 from mmtheory.finite.affine import affine_minimum
-from mmtheory.finite.compensated import EPS
 from mmtheory.finite.guess import gram_weights, nnls_weights
-from mmtheory.finite.sample import binary_scale
+from mmtheory.finite.rounding import DOUBLE_ROUNDING, EPS, binary_scale
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.errors import ConvergenceError
 
-TIE = 4 * EPS  # a gap this small, relative to the entries that make it, is their rounding
-ROUGH = 0.4  # a tolerance that settles separability, and no more
-_SLACK_ERROR = 1e-11  # beyond which a small slack is computed in twice the precision
+# Any duality gap below 1 proves that the rows are separable, so this tolerance decides that
+# question without finding the margin.
+SEPARABILITY_ONLY = 0.4
+_SLACK_ERROR = 1e-11  # a slack near zero with a larger error is recomputed in twice the precision
 
 
 class Nearest(NamedTuple):
@@ -38,17 +38,24 @@ class Hull:
     rounding: Floats  # how far each entry may be from the value meant
 
     @classmethod
-    def of_sample(cls, X: Floats, signs: Floats, fit_intercept: bool) -> Self:
-        """The hull that holds the origin unless the labelled rows are separable."""
-        return cls(X * signs[:, None], ((signs > 0) * fit_intercept).astype(int), TIE * np.abs(X))
+    def of_sample(
+        cls, X: Floats, signs: Floats, fit_intercept: bool, rounding: Floats | float
+    ) -> Self:
+        """The hull that holds the origin unless the labelled rows are separable.
+
+        `rounding` is relative to the entries: one number, or one for each column.
+        """
+        groups = ((signs > 0) * fit_intercept).astype(int)
+        return cls(X * signs[:, None], groups, rounding * np.abs(X))
 
     def take(self, index: Indices) -> "Hull":
         """The hull of some of the rows."""
         return Hull(self.rows[index], self.groups[index], self.rounding[index])
 
-    def levelled(self) -> "Hull":
-        """The hull with each column scaled, without rounding, to a largest entry near 1."""
-        scales = binary_scale(np.abs(self.rows).max(axis=0))
+    def equilibrated(self) -> "Hull":
+        """The hull with its columns scaled by powers of two, so that all have the same rounding."""
+        scales = binary_scale(self.rounding.max(axis=0))
+        scales *= binary_scale(np.max(np.abs(self.rows).max(axis=0) / scales))  # entries up to 2
         return Hull(self.rows / scales, self.groups, self.rounding / scales)
 
     def nearest(self, tolerance: float, start: Indices | None = None) -> Nearest:
@@ -56,6 +63,8 @@ class Hull:
         count, width = self.rows.shape
         if count <= 5 * width + 600:
             return self._nearest_of_few(tolerance)
+        # The support has at most width + 2 rows, so a tall table is solved on a few times as many,
+        # to which the rows that violate the solution are added until there are none.
         if start is None:
             members = (np.flatnonzero(self.groups == group) for group in (0, 1))
             share = (4 * width + 200) // (self.groups.max() + 1)
@@ -76,22 +85,26 @@ class Hull:
             working = np.concatenate([working, worst])
 
     def slack(self, weights: Floats, point: Floats) -> Floats:
-        """How far each row lies beyond its group's support along `point`, over the distance."""
+        """How far each row lies beyond its group's support vectors, along `point`.
+
+        The unit is the length of `point`. At the nearest point no slack is negative.
+        """
         bases = np.array([np.argmax(weights * (self.groups == group)) for group in (0, 1)])
         scores = self.rows @ point[0]
         slack = scores - scores[bases][self.groups]
         error = np.sqrt(point.shape[1]) * EPS * 4 * (np.abs(self.rows) @ np.abs(point[0]))
         error += error[bases][self.groups]
-        length = point[0] @ point[0]
-        close = np.flatnonzero((error > _SLACK_ERROR * length) & (np.abs(slack) < 1e3 * error))
+        squared_length = point[0] @ point[0]
+        imprecise = error > _SLACK_ERROR * squared_length
+        close = np.flatnonzero(imprecise & (np.abs(slack) < 1e3 * error))
         if close.size:
             levels = compensated.product(self.rows[bases], point)[:, self.groups[close]]
             exact = compensated.product(self.rows[close], point)
             slack[close] = compensated.difference(exact, levels)
-        return np.asarray(slack / length)
+        return np.asarray(slack / squared_length)
 
     def gap(self, weights: Floats, point: Floats) -> float:
-        """The share by which the distance that the direction of `point` proves falls short."""
+        """The relative duality gap: how far the margin along `point` is below its length."""
         shortfalls = np.zeros(2)
         slack = self.slack(weights, point)
         np.minimum.at(shortfalls, self.groups, slack)
@@ -99,6 +112,7 @@ class Hull:
 
     def _nearest_of_few(self, tolerance: float) -> Nearest:
         count, width = self.rows.shape
+        # These are the shapes at which block exchanges were measured to be quicker than nnls.
         if 200 < count < 2.5 * width or 30 < count < width:
             weights = gram_weights(self.rows, self.groups)
             if weights is not None and (found := self._certified(weights, tolerance)):
@@ -111,8 +125,11 @@ class Hull:
         point, rounding = weights @ self.rows, weights @ self.rounding
         if np.all(np.abs(point) <= rounding):
             return Nearest(weights, None)
-        clear = tolerance * (point @ point) > 100 * rounding @ np.abs(point)
-        if clear and self.gap(weights, compensated.pair(point)) <= tolerance:
+        # The point must stand out from the rounding of the entries, and the error of the sum that
+        # gave it must be far inside the tolerance.
+        sum_error = DOUBLE_ROUNDING * (weights @ np.abs(self.rows))
+        uncertainty = np.maximum(rounding, 100 * sum_error / tolerance) @ np.abs(point)
+        if point @ point > uncertainty and self.gap(weights, compensated.pair(point)) <= tolerance:
             return Nearest(weights, compensated.pair(point))
         return None
 
@@ -140,7 +157,7 @@ class Hull:
                         found = better
                         break
             else:
-                if self.gap(weights, point) < 1:  # or the point does not even separate
+                if self.gap(weights, point) < 1:  # so the point separates the rows
                     return found
                 break
         raise ConvergenceError(
@@ -157,15 +174,17 @@ class Hull:
             if solution is None:
                 return None
             target, point = solution
-            target[np.abs(target) < 1e3 * EPS**2] = 0
+            target[np.abs(target) < 1e3 * EPS**2] = 0  # zero, in twice the precision
             current, falling = weights[support], np.flatnonzero(target < 0)
             if not falling.size:
                 weights[support] = target
+                # The point is the origin if the rounding of entries or weights explains its length.
                 rounding = self.rounding[support]
-                blur = (target @ rounding + 1e3 * EPS * rounding.max(axis=0)) @ np.abs(point[0])
-                return Nearest(weights, point if point[0] @ point[0] > blur else None)
-            reach = current[falling] / (current[falling] - target[falling])
-            weights[support] = np.maximum(current + reach.min() * (target - current), 0)
-            leaving = falling[reach.argmin()]
+                error = target @ rounding + 1e3 * EPS * rounding.max(axis=0)
+                is_origin = not point[0] @ point[0] > error @ np.abs(point[0])
+                return Nearest(weights, None if is_origin else point)
+            steps_to_zero = current[falling] / (current[falling] - target[falling])
+            weights[support] = np.maximum(current + steps_to_zero.min() * (target - current), 0)
+            leaving = falling[steps_to_zero.argmin()]
             weights[support[leaving]] = 0
             support = np.delete(support, leaving)

@@ -1,16 +1,22 @@
 """The hard-margin linear classifier of one data matrix, with a certificate."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmtheory.finite.hull import ROUGH, Hull
-from mmtheory.finite.sample import binary_scale, labelled_sample
+from mmtheory.finite.hull import SEPARABILITY_ONLY, Hull
+from mmtheory.finite.rounding import DOUBLE_ROUNDING, binary_scale
+from mmtheory.finite.sample import LabelledSample
 from mmtheory.numerics.arrays import Floats, Indices
-from mmtheory.numerics.checks import flag
 from mmtheory.numerics.errors import ConvergenceError
+
+# If the rounding of one column reaches this share of another column's size, it can hide a margin
+# that lies in the smaller one. In double precision that takes sizes a million apart.
+_HIDING_SHARE = 1e6 * DOUBLE_ROUNDING
 
 
 @dataclass(frozen=True, eq=False)  # == on array fields would raise
@@ -35,6 +41,11 @@ class MaxMarginFit:
         vector is zero, which proves it.
     support : ndarray
         The indices of the rows with a positive weight.
+    names : list of str
+        The columns of `X` after coding: ``column=level`` for a factor's indicators, and ``x0``,
+        ``x1``, ... for an array.
+    classes : tuple
+        The labels that count as -1 and as +1.
 
     Examples
     --------
@@ -50,6 +61,8 @@ class MaxMarginFit:
     intercept: float
     dual: Floats
     support: Indices
+    names: list[str] = field(default_factory=list, repr=False)
+    classes: tuple[Any, Any] = (-1, 1)
 
     def __post_init__(self) -> None:
         for array in (self.coef, self.dual, self.support):
@@ -66,18 +79,20 @@ def fit_max_margin(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Ma
 
     Parameters
     ----------
-    X : array_like of shape (n, p)
-        Finite features, on any scales; columns may be constant or dependent.
+    X : array_like or data frame of shape (n, p)
+        Finite features, on any scales; columns may be constant or dependent. Text and
+        ``category`` columns become indicators against their first level.
     y : array_like of shape (n,)
-        Any two values. The larger in sorted order is the class +1.
+        Any two values. The class +1 is the later in sorted order, or in the order of an ordered
+        categorical.
     fit_intercept : bool
         Whether to fit an intercept, which is not penalised.
 
     Returns
     -------
     MaxMarginFit
-        A gap between the classes within the rounding of the entries, 1e-15 of their size,
-        counts as no gap.
+        A gap between the classes within the rounding of the entries counts as no gap. That is
+        1e-15 of their size in double precision, and 5e-7 in single.
 
     Raises
     ------
@@ -91,21 +106,38 @@ def fit_max_margin(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Ma
     >>> print(f"{fit.margin:.6f} {fit.margin_upper:.6f} {fit.intercept:.6f}", fit.coef, fit.support)
     2.500000 2.500000 -2.500000 [0.6 0.8] [0 2]
     """
-    return fit_signs(*labelled_sample(X, y), flag("fit_intercept", fit_intercept))
+    return fit_sample(LabelledSample.of(X, y, fit_intercept))
 
 
-def fit_signs(X: Floats, signs: Floats, fit_intercept: bool, max_gap: float = 1e-8) -> MaxMarginFit:
+def fit_sample(sample: LabelledSample) -> MaxMarginFit:
+    """`fit_max_margin`, for a sample that is already checked."""
+    fit = fit_signs(sample.X, sample.signs, sample.fit_intercept, rounding=sample.rounding)
+    return replace(fit, names=sample.names, classes=sample.classes)
+
+
+def fit_signs(
+    X: Floats,
+    signs: Floats,
+    fit_intercept: bool,
+    max_gap: float = 1e-8,
+    rounding: Floats | float = DOUBLE_ROUNDING,
+) -> MaxMarginFit:
     """Fit checked features to labels of -1 and +1. Without an intercept, one class will do."""
     sizes = np.abs(X).max(axis=0)
     unit = float(binary_scale(sizes.max()))
-    hull = Hull.of_sample(X / unit, signs, fit_intercept)
-    # The rounding of large columns could hide small ones, so separability is judged on one scale.
-    uneven = sizes.max() > 1e6 * sizes.min(where=sizes > 0, initial=np.inf)
-    weights, point = hull.levelled().nearest(ROUGH) if uneven else hull.nearest(max_gap / 100)
+    hull = Hull.of_sample(X / unit, signs, fit_intercept, rounding)
+    # Separability does not depend on the columns' scales, so where those could mislead the solver
+    # it is decided first, with all columns on one scale.
+    smallest = sizes.min(where=sizes > 0, initial=np.inf)
+    decide_first = np.max(rounding * sizes) > _HIDING_SHARE * smallest
+    if decide_first:
+        weights, point = hull.equilibrated().nearest(SEPARABILITY_ONLY)
+    else:
+        weights, point = hull.nearest(max_gap / 100)
     if point is None:
         dual, no_coef = weights / weights.sum(), np.full(X.shape[1], np.nan)
         return MaxMarginFit(False, 0.0, 0.0, no_coef, np.nan, dual, np.flatnonzero(dual))
-    if uneven:
+    if decide_first:
         weights, point = hull.nearest(max_gap / 100, start=np.flatnonzero(weights))
     if point is None or not (gap := hull.gap(weights, point)) <= max_gap:
         raise ConvergenceError(

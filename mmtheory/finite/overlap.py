@@ -4,6 +4,8 @@ The three cases are those of Albert and Anderson, "On the existence of maximum l
 estimates in logistic regression models".
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -11,13 +13,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmtheory.finite.hull import ROUGH, TIE, Hull
+from mmtheory.finite.hull import SEPARABILITY_ONLY, Hull
 from mmtheory.finite.null_space import NullSpace, null_space
-from mmtheory.finite.sample import binary_scale, labelled_sample
+from mmtheory.finite.rounding import DOUBLE_ROUNDING, binary_scale, equalising_weights
+from mmtheory.finite.sample import LabelledSample
 from mmtheory.numerics.arrays import Bools, Floats, Indices
-from mmtheory.numerics.checks import flag
 
-_SURE_WEIGHT = 1e-3  # of the largest in a proof of overlap; lighter rows wait for another proof
+# Weights under which rows cancel prove those rows tied. A weight below this share of the largest
+# could be rounding, so its row is left for a later proof.
+_LEAST_WEIGHT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +36,21 @@ class _Cone:
         """The sign that each coefficient keeps throughout the cone, or 0 if it takes both."""
         if not self.columns.size:
             return {}
-        weights, inside = self.hull.nearest(ROUGH)
+        weights, inside = self.hull.nearest(SEPARABILITY_ONLY)
         assert inside is not None
         signs = np.sign(self.coefficients @ inside[0])
         for index, coefficient in enumerate(self.coefficients):
             if signs[index]:
+                # One more row asks for a direction of the cone in which this sign is reversed.
                 reversal = -signs[index] * coefficient
                 hull = Hull(
                     np.vstack([self.hull.rows, reversal]),
                     np.append(self.hull.groups, 0),
-                    np.vstack([self.hull.rounding, TIE * np.abs(reversal)]),
+                    np.vstack([self.hull.rounding, DOUBLE_ROUNDING * np.abs(reversal)]),
                 )
-                other = hull.nearest(ROUGH, np.append(np.flatnonzero(weights), weights.size)).point
+                other = hull.nearest(
+                    SEPARABILITY_ONLY, np.append(np.flatnonzero(weights), weights.size)
+                ).point
                 if other is not None:
                     signs[np.sign(self.coefficients @ other[0]) != signs] = 0
         return dict(zip(self.columns.tolist(), signs.astype(int).tolist(), strict=True))
@@ -69,6 +76,11 @@ class Separation:
         has each class on one side of it or on it. Without an intercept the cut is at 0.
     perfect_rows : ndarray
         The indices of the rows whose fitted probabilities tend to 0 or 1.
+    names : list of str
+        The columns of `X` after coding: ``column=level`` for a factor's indicators, and ``x0``,
+        ``x1``, ... for an array.
+    classes : tuple
+        The labels that count as -1 and as +1.
 
     Examples
     --------
@@ -81,6 +93,8 @@ class Separation:
     aliased: list[int]
     separating: list[int]
     perfect_rows: Indices
+    names: list[str] = field(repr=False)
+    classes: tuple[Any, Any]
     _cone: _Cone = field(repr=False)
     _width: int = field(repr=False)
 
@@ -106,17 +120,20 @@ def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separa
 
     Parameters
     ----------
-    X : array_like of shape (n, p)
-        Finite features, on any scales; columns may be constant or dependent.
+    X : array_like or data frame of shape (n, p)
+        Finite features, on any scales; columns may be constant or dependent. Text and
+        ``category`` columns become indicators against their first level.
     y : array_like of shape (n,)
-        Any two values. The larger in sorted order is the class +1.
+        Any two values. The class +1 is the later in sorted order, or in the order of an ordered
+        categorical.
     fit_intercept : bool
         Whether the model has an intercept.
 
     Returns
     -------
     Separation
-        Values that differ only by the rounding of the entries count as tied.
+        Values that differ only by the rounding of the entries, in the precision that they came in,
+        count as tied.
 
     Examples
     --------
@@ -128,46 +145,73 @@ def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separa
     >>> found.kind, found.infinite, found.perfect_rows
     ('quasi-complete', {0: 1}, array([4, 5]))
     """
-    X, signs = labelled_sample(X, y)
-    fit_intercept = flag("fit_intercept", fit_intercept)
-    rows, rounding, readout = _balanced(X, fit_intercept)
-    rows *= signs[:, None]
-    hull, perfect = Hull(rows, np.zeros(len(X), dtype=int), rounding), np.arange(len(X))
-    tied, ties = rows[:0], None
+    return separation_of(LabelledSample.of(X, y, fit_intercept))
+
+
+def separation_of(sample: LabelledSample) -> Separation:
+    """`separation`, for a sample that is already checked."""
+    rows, sizes, last_coefficient = _equilibrated(sample.X, sample.fit_intercept)
+    rows *= sample.signs[:, None]
+    rounding = sample.rounding
+    if sample.fit_intercept:  # its column is exact, so the least of the others' rounding covers it
+        rounding = np.append(rounding, rounding.min())
+
+    # Rows that cancel with positive weights score 0 in any direction that misplaces none. They are
+    # projected out, until the rest are separable or none is left.
+    scales = equalising_weights(rounding)
+    hull = _scaled_hull(rows, rounding * sizes, scales)
+    del sizes
+    perfect, tied, directions = np.arange(len(rows)), rows[:0], None
     while perfect.size:
-        weights, point = hull.nearest(ROUGH)
+        weights, point = hull.nearest(SEPARABILITY_ONLY)
         if point is not None:
             break
-        # Rows that cancel with positive weights score 0 in any direction that misplaces none.
-        proved = (weights > _SURE_WEIGHT * weights.max()) | _opposed(hull.rows)
-        ties = null_space(np.vstack([tied, rows[perfect[proved]]]))
-        tied, perfect = ties.spanning, perfect[~proved]
-        projected, rounding = ties.project(rows[perfect])
+        cancel = (weights > _LEAST_WEIGHT * weights.max()) | _cancel_in_one_column(hull.rows)
+        directions = null_space(np.vstack([tied, rows[perfect[cancel]]]), rounding)
+        tied, perfect = directions.spanning, perfect[~cancel]
+        projected, errors = directions.project(rows[perfect])
         remaining = projected.any(axis=1)
         perfect = perfect[remaining]
-        hull = Hull(projected[remaining], np.zeros(perfect.size, dtype=int), rounding[remaining])
+        hull = _scaled_hull(projected[remaining], errors[remaining], scales[directions.free])
 
-    aliased = _moving(null_space(np.vstack([tied, rows[perfect]])), readout)
-    diverging = np.flatnonzero(~aliased & (True if ties is None else _moving(ties, readout)))
+    dependences = null_space(np.vstack([tied, rows[perfect]]), rounding)
+    aliased = _nonzero_coefficients(dependences, last_coefficient)
+    unbounded = True if directions is None else _nonzero_coefficients(directions, last_coefficient)
+    diverging = np.flatnonzero(~aliased & unbounded)
     coefficients = np.equal.outer(diverging, np.arange(rows.shape[1])).astype(float)
-    coefficients[diverging == rows.shape[1] - 1] = readout
-    if ties is not None:
-        coefficients = ties.project(coefficients)[0]
+    coefficients[diverging == rows.shape[1] - 1] = last_coefficient
+    if directions is not None:
+        coefficients, scales = directions.project(coefficients)[0], scales[directions.free]
     return Separation(
-        "complete" if ties is None else "quasi-complete" if perfect.size else "overlap",
+        "complete" if directions is None else "quasi-complete" if perfect.size else "overlap",
         np.flatnonzero(aliased).tolist(),
-        _separating_columns(X, signs, fit_intercept),
+        _separating_columns(sample),
         perfect,
-        _Cone(hull, coefficients, diverging),
+        sample.names,
+        sample.classes,
+        _Cone(hull, coefficients * scales, diverging),
         rows.shape[1],
     )
 
 
-def _balanced(X: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
-    """Scale columns to a typical entry near 1 and rows to a largest one; centre if possible.
+def _scaled_hull(rows: Floats, rounding: Floats, scales: Floats) -> Hull:
+    return Hull(rows * scales, np.zeros(len(rows), dtype=int), rounding * scales)
 
-    Returns the rows, their rounding, and the vector that reads the last column's coefficient off
-    the new ones. Each column's scale is taken before centring, so that all have one rounding.
+
+def _equilibrated(X: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
+    """Scale each column to a typical entry near 1, and then each row to a largest entry near 1.
+
+    With an intercept, a column of ones is added and the others are centred. A column's scale is
+    taken before that, since centring does not make its rounding any smaller.
+
+    Returns
+    -------
+    rows : ndarray
+    sizes : ndarray
+        What the rounding of each entry is relative to.
+    last_coefficient : ndarray
+        The original coefficient of the last column, as a linear function of the new coefficients.
+        Centring changes the intercept; every other coefficient is only scaled.
     """
     design = np.column_stack([X, np.ones(len(X))]) if fit_intercept else X
     typical = np.frexp(design)[1].sum(axis=0) // np.maximum(np.count_nonzero(design, axis=0), 1)
@@ -179,28 +223,40 @@ def _balanced(X: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
         centre[:-1] = np.median(design[:: len(X) // 100 + 1, :-1], axis=0)
     sizes = np.maximum(np.abs(design), np.abs(centre))
     row_scales = binary_scale(sizes.max(axis=1, keepdims=True))
-    readout = np.append(-2 * centre[:-1], 1)  # the column of ones now holds 1/2
-    return (design - centre) / row_scales, TIE * sizes / row_scales, readout
+    last_coefficient = np.append(-2 * centre[:-1], 1)  # the column of ones now holds 1/2
+    return (design - centre) / row_scales, sizes / row_scales, last_coefficient
 
 
-def _opposed(rows: Floats) -> Bools:
-    """Rows with one entry, which another such row cancels: all mixed levels of a factor at once."""
+def _cancel_in_one_column(rows: Floats) -> Bools:
+    """Which rows have one nonzero entry, and are cancelled by another such row.
+
+    This finds at once every level of a factor that holds both classes, which would otherwise take
+    a fit each.
+    """
     single = np.count_nonzero(rows, axis=1) == 1
     mixed = np.any(rows[single] > 0, axis=0) & np.any(rows[single] < 0, axis=0)
     return np.asarray(single & rows[:, mixed].any(axis=1))
 
 
-def _moving(space: NullSpace, readout: Floats) -> Bools:
+def _nonzero_coefficients(space: NullSpace, last_coefficient: Floats) -> Bools:
     """Which of the original coefficients are not zero throughout `space`."""
-    return np.append(space.moving()[:-1], space.project(readout[None])[0].any())
+    last = space.project(last_coefficient[None])[0].any()
+    return np.append(space.nonzero_coordinates()[:-1], last)
 
 
-def _separating_columns(X: Floats, signs: Floats, fit_intercept: bool) -> list[int]:
-    if fit_intercept:
-        low, high = X[signs < 0], X[signs > 0]
-        apart = (low.max(axis=0) <= high.min(axis=0)) | (high.max(axis=0) <= low.min(axis=0))
-        alone = apart & np.any(X[0] != X, axis=0)
-    else:
+def _separating_columns(sample: LabelledSample) -> list[int]:
+    """The columns in which a cut has each class on one side of it or on it, and some row off it."""
+    X, signs = sample.X, sample.signs
+    if not sample.fit_intercept:
         scores = X * signs[:, None]
         alone = np.all(scores >= 0, axis=0) != np.all(scores <= 0, axis=0)
+        return [int(column) for column in np.flatnonzero(alone)]
+
+    def all_below(first: Floats, second: Floats) -> Bools:
+        top, bottom = first.max(axis=0), second.min(axis=0)
+        return np.asarray(top - bottom <= sample.rounding * (np.abs(top) + np.abs(bottom)))
+
+    # A column in which each class lies below the other is constant.
+    negative, positive = X[signs < 0], X[signs > 0]
+    alone = all_below(negative, positive) != all_below(positive, negative)
     return [int(column) for column in np.flatnonzero(alone)]

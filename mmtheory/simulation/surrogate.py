@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmtheory.finite.max_margin import fit_signs
-from mmtheory.finite.sample import labelled_sample
+from mmtheory.finite.sample import LabelledSample
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.bracket import increasing_root
-from mmtheory.numerics.checks import flag, real_number
+from mmtheory.numerics.checks import real_number
 from mmtheory.numerics.errors import require_converged
 
 _GAP = 1e-9  # of kappa^2: how far the result may lie below the minimum
@@ -42,7 +42,8 @@ def surrogate_loss(X: ArrayLike, y: ArrayLike, kappa: float, fit_intercept: bool
     [0.0, 0.0, 4.0]
     """
     kappa = real_number("kappa", kappa, "scale")
-    return surrogate_of_signs(*labelled_sample(X, y), kappa, flag("fit_intercept", fit_intercept))
+    sample = LabelledSample.of(X, y, fit_intercept)
+    return surrogate_of_signs(sample.X, sample.signs, kappa, sample.fit_intercept)
 
 
 def surrogate_of_signs(X: Floats, signs: Floats, kappa: float, fit_intercept: bool) -> float:

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import mmtheory as mm
 from mmtheory.cli import main
-from mmtheory.data import unit_gram
+from mmtheory.data import read_table, unit_gram
 from tests.real_tables import table
 
 
@@ -92,3 +92,15 @@ def test_two_rows_have_findings_but_no_curve(tmp_path):
     (path := tmp_path / "two.csv").write_text("x,y\n0,a\n4,b\n")
     (record,) = json.loads(run(path, "--format", "json").stdout)
     assert (record["n"], record["table_margin"]) == (None, 2)
+
+
+@pytest.mark.parametrize("other", ["f4", "f8"])
+def test_an_archive_keeps_the_precision_of_each_array(tmp_path, other):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(20, 1)) * rng.normal(size=20)).astype("f4")  # of rank 1
+    np.savez(tmp_path / "t.npz", X=X, z=rng.normal(size=20).astype(other), y=np.arange(20) % 2)
+    (record,) = json.loads(
+        run(tmp_path / "t.npz", "-n19", "--method=theory", "--format=json").stdout
+    )
+    assert (record["kind"], len(record["aliased"])) == ("overlap", 20)
+    assert read_table(tmp_path / "t.npz", "y").X.dtype == other

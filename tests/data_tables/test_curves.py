@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import comb
 
 import mmtheory as mm
-from mmtheory.data import doubts
+from mmtheory.data import subsample, validity
+from mmtheory.data.draws import draw_until_precise
 from mmtheory.data.population import Population
 from tests.real_tables import REFERENCE, table
 
@@ -86,20 +88,22 @@ def test_theory_has_the_symmetries_of_the_fit():
     assert_allclose(mm.critical_size(scaled, y).n, mm.critical_size(X, y).n, rtol=1e-3)
 
 
-def test_tables_that_mislead_the_theory_are_doubted():
+def test_tables_that_mislead_the_theory_are_recognised():
     rng = np.random.default_rng(0)
     X, signs = rng.normal(size=(600, 30)), rng.choice([-1.0, 1.0], 600)
 
     def population(features, labels=signs):
-        return Population(features, labels, True)
+        return Population.of(features, labels, True)
 
-    assert not doubts.about_table(population(X))
-    assert not doubts.about_curve(population(X))
-    assert "repeat" in doubts.about_table(population(np.tile(X[:200], (3, 1)) + 0.01 * X))
-    assert "indicators" in doubts.about_table(population((X > 0.8) * 1.0))
-    assert "dwarf" in doubts.about_curve(population(X * np.r_[1000, np.ones(29)]))
+    assert not validity.reason_against_theory(population(X))
+    assert not validity.reason_against_curve(population(X))
+    assert "repeat" in validity.reason_against_theory(
+        population(np.tile(X[:200], (3, 1)) + 0.01 * X)
+    )
+    assert "indicators" in validity.reason_against_theory(population((X > 0.8) * 1.0))
+    assert "dwarf" in validity.reason_against_curve(population(X * np.r_[1000, np.ones(29)]))
     rare = population(X, np.where(np.arange(600) < 20, 1.0, -1.0))
-    assert "one class" in doubts.about_critical_size(rare, 300)
+    assert "one class" in validity.reason_against_critical_size(rare, 300)
 
 
 def test_degenerate_tables():
@@ -151,3 +155,54 @@ def test_rows_that_repeat_with_the_other_label(jitter, reason):
     if not jitter:
         size = mm.critical_size(X, y, rng=0)
         assert_allclose(size.n, 1000 * np.sqrt(np.log(2) / 60), rtol=0.08)  # the birthday problem
+
+
+def mean_margin_along(x, y, n):
+    """The exact mean margin of one column: half the length of the cuts that misplace no row."""
+    order = np.argsort(x)
+    gaps, below = np.diff(x[order]), np.cumsum(np.eye(2, dtype=int)[y[order]], axis=0)[:-1]
+    above = np.bincount(y) - below
+
+    def two_class_subsamples(a, b):
+        return comb(a + b, n) - comb(a, n) - comb(b, n)
+
+    clean = sum(two_class_subsamples(below[:, k], above[:, 1 - k]) for k in (0, 1))
+    return gaps @ clean / 2 / two_class_subsamples(*np.bincount(y))
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_margins_too_rare_to_be_drawn_are_counted(tied, monkeypatch):
+    monkeypatch.setattr(subsample, "_MARGIN_SE", 0.1)  # a sixth of the draws
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 20)), np.arange(100) % 2
+    X[:, 0] = 1e6 * (np.rint(2 * X[:, 0]) if tied else X[:, 0])
+    # The first column separates one subsample in 200 or fewer, by a margin that dwarfs the others.
+    curve = mm.learning_curve(X, y, 12, rng=0)
+    assert abs(curve.margin - mean_margin_along(X[:, 0], y, 12)) < 3 * curve.margin_se
+    assert curve.margin_se <= 0.1 * curve.margin
+
+
+def test_draws_that_end_far_short_of_the_standard_error_are_refused():
+    def draws(shortfall):
+        rng = np.random.default_rng(0)
+        return draw_until_precise(lambda _: {"x": 0}, lambda _: shortfall, rng, "task", "", 2, 5)
+
+    assert draws(1.5)["x"].size == 5
+    with pytest.raises(mm.ConvergenceError, match=r"after 5 subsamples .* 2\.5 times"):
+        draws(2.5)
+
+
+def test_rounding_of_single_precision_adds_no_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 5)) @ rng.normal(size=(5, 50)), np.arange(200) % 2
+    single, double = (mm.critical_size(X.astype(t), y, method="theory") for t in ("f4", "f8"))
+    assert_allclose(single.n, double.n, rtol=1e-4)
+    assert mm.learning_curve(X.astype("f4"), y, 40, rng=0).separable == 0
+    assert mm.critical_size(X[:40].astype("f4"), y[:40], method="theory").n < 20
+
+
+def test_each_column_is_judged_by_its_own_precision():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=50)
+    frame = pd.DataFrame({"x": x, "copy": x.astype("f4"), "time": 10**12 + np.arange(50)})
+    assert Population.of(frame, np.arange(50) % 2, True).rank == 2

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from mmtheory.data import cells, read_array, read_table
+from mmtheory.data import read_table, sources
 
 CLEAN = "dose,age,cured\n0.5,31,no\n-1.25,47,yes\n2,28,yes\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -89,11 +89,13 @@ def test_faults_are_named(write, content, message):
         read_table(write(content), "cured")
 
 
-@pytest.mark.parametrize(("limit", "message"), [("MAX_BYTES", "bytes"), ("MAX_CELLS", "cells")])
-def test_size_limits(write, monkeypatch, limit, message):
-    monkeypatch.setattr(cells, limit, 5)
-    with pytest.raises(ValueError, match=message):
-        read_table(write(CLEAN), "cured")
+@pytest.mark.parametrize(("limit", "size"), [("BYTES", len(CLEAN)), ("CELLS", 6)])
+def test_size_limits(write, monkeypatch, limit, size):
+    monkeypatch.setattr(sources, f"MAX_{limit}", size)
+    assert read_table(write(CLEAN), "cured").X.tolist() == X
+    monkeypatch.setattr(sources, f"MAX_{limit}", size - 1)
+    with pytest.raises(ValueError, match=f"{size} {limit.lower()}; the limit is {size - 1}"):
+        read_table(write(CLEAN.replace("31", "xx")), "cured")  # before any cell is parsed
 
 
 def test_choosing_columns(write):
@@ -138,51 +140,10 @@ def test_archive(tmp_path, write):
         read_table(path, "y")
 
 
-@pytest.mark.parametrize(
-    "content",
-    ["2 0.5\n0.5  1", "2, 0.5\r\n0.5, 1\r\n\r\n", "\ufeff2;0,5\n0,5;1", "# S\na\tb\n2\t.5\n.5\t1"],
-)
-def test_matrix_as_text(write, content):
-    assert read_array(write(content)).tolist() == [[2, 0.5], [0.5, 1]]
-
-
-@pytest.mark.parametrize("content", ["2\n0.5\n", "2,0.5", '"variance"\n2\n5e-1'])
-def test_vector_as_text(write, content):
-    assert read_array(write(content)).tolist() == [2, 0.5]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("NA\n1\n", "row 1, column 1 .* not a number"),
-        ("1 2\n3\n", "row 2 .* has 1 entries"),
-        ("0,5\n1,5\n2,5\n", "decimal commas"),
-        ("\n", "no numbers"),
-    ],
-)
-def test_bad_array(write, content, message):
-    with pytest.raises(ValueError, match=message):
-        read_array(write(content))
-
-
-def test_array_in_numpy_format(tmp_path):
-    path = tmp_path / "theta.npy"
-    np.save(path, [[1], [2]])
-    assert read_array(path).tolist() == [1, 2]
-    np.save(path, np.array([{}], dtype=object))
-    with pytest.raises(ValueError, match="plain NumPy arrays"):
-        read_array(path)
-
-
 def test_a_frame_of_dummies_with_unnamed_columns(write):
     table = read_table(write("0,1,2\n0,True,5\n1,FALSE,6\n"), "0")
     assert (table.X.tolist(), table.labels) == ([[1, 5], [0, 6]], ["0", "1"])
     assert table.notes == ["Took the numbers in row 1 as the columns' names."]
-
-
-def test_a_first_row_with_a_missing_number_is_no_header(write):
-    with pytest.raises(ValueError, match=r"row 1, .* 'nan'"):
-        read_array(write("nan,1\n1,1\n"))
 
 
 def test_a_label_that_another_encoding_hides(write):

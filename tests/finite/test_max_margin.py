@@ -130,8 +130,7 @@ def test_frames_and_text_labels():
     frame = pd.DataFrame({"dose": [1, 3, 4], "kind": ["well", "ill", "ill"]})
     fit = mm.fit_max_margin(frame[["dose"]], frame["kind"])
     assert_allclose([*fit.coef, fit.intercept], [-1, 2])
-    with pytest.raises(TypeError, match="column 'kind' of X must hold real numbers"):
-        mm.fit_max_margin(frame, frame["kind"])
+    assert (fit.names, fit.classes) == (["dose"], ("ill", "well"))
 
 
 @pytest.mark.parametrize(
@@ -144,19 +143,17 @@ def test_frames_and_text_labels():
         ([[0], [1], [2]], [0, 1, 2], "exactly two classes, got 3"),
         ([[0], [1]], [0, np.nan], "missing label"),
         ([[0], [1]], ["a", None], "missing label"),
+        ([[0], [1]], ["a", np.nan], "missing label at index 1"),
+        ([[0], [1]], ["a", 1], "mixed types"),
+        ([[0], [1]], pd.Series([1, pd.NA], dtype="Int64"), "missing label at index 1"),
+        ([[0], [1]], pd.Categorical(["a", None], ordered=True), "missing label at index 1"),
+        ([[0], [1]], np.ma.array([0, 1], mask=[0, 1]), "missing label at index 1"),
+        (np.ma.array([[0], [1]], mask=[[0], [1]]), [0, 1], "X has a masked entry at index 1, 0"),
     ],
 )
 def test_bad_input(X, y, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises(mm.InputError, match=message):
         mm.fit_max_margin(X, y)
-
-
-def test_missing_values_of_pandas_are_located():
-    column = pd.Series([1, 2, pd.NA], dtype="Int64")
-    with pytest.raises(ValueError, match=r"column 'age' of X .* at index 2"):
-        mm.fit_max_margin(pd.DataFrame({"age": column, "dose": [0.5, 1, 2]}), [0, 1, 1])
-    with pytest.raises(ValueError, match="missing label at index 2"):
-        mm.fit_max_margin([[0], [1], [2]], column)
 
 
 def test_exact_results_make_frames():

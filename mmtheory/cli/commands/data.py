@@ -11,6 +11,7 @@ from mmtheory.cli.options import Numbers, format_option, plot_option, seed_optio
 from mmtheory.cli.output import figure_file, print_columns
 
 if TYPE_CHECKING:
+    from mmtheory.data.draws import Method
     from mmtheory.numerics.records import Record
 
 _SHARES = (0.1, 0.2, 0.35, 0.5, 0.7, 0.9)  # of the largest size, for the default sizes
@@ -53,7 +54,7 @@ def command(
     ignore: tuple[str, ...],
     n: list[float] | None,
     fit_intercept: bool,
-    method: str,
+    method: "Method",
     kernel: str | None,
     alpha: float | None,
     seed: int | None,
@@ -64,12 +65,14 @@ def command(
 
     FILE is CSV, TSV or .npz, with numbers in every feature column.
     """
-    from mmtheory.data import read_table, unit_gram
+    from mmtheory.data import read_table
     from mmtheory.data.curves import learning_curve_of
     from mmtheory.data.draws import sample_sizes
+    from mmtheory.data.gram import unit_gram_of
     from mmtheory.data.population import Population
     from mmtheory.data.summary import Summary
-    from mmtheory.kernel.functions import NAMES
+    from mmtheory.data.table import features_of
+    from mmtheory.kernel.functions import NAMES, KernelFunction
     from mmtheory.numerics.checks import one_of
 
     if alpha is not None and kernel is None:
@@ -78,36 +81,44 @@ def command(
     rows, width = table.X.shape
     y = table.measurements() if kernel and positive is None else None
     facts: dict[str, Any] = {"rows": rows, "features": width}
-    said = [f"{rows} rows and {width} features; the target is {table.label!r}."]
+    about_labels = f"the target is {table.label!r}"
     if y is None:
-        y, classes = table.two_classes(positive)
-        facts["classes"] = classes
-        high, low = f"{classes[1]!r} ({sum(y > 0)} rows)", f"{classes[0]!r} ({sum(y < 0)} rows)"
-        said = [f"{rows} rows and {width} features; class +1 is {high} and class -1 is {low}."]
+        y, facts["classes"] = table.two_classes(positive)
+        low, high = facts["classes"]
+        about_labels = (
+            f"class +1 is {high!r} ({(y > 0).sum()} rows) "
+            f"and class -1 is {low!r} ({(y < 0).sum()} rows)"
+        )
+    heading = f"{rows} rows and {width} features; {about_labels}."
     least = 1 if kernel else 1 + fit_intercept
-    sample_sizes(n or [], least, rows)  # before any long work
+    sample_sizes(n or [], least, rows)  # so that a wrong size is refused before any long work
     for note in table.notes:
         click.echo(note, err=True)
+
+    def say(*lines: str) -> None:
+        if output_format == "table":
+            click.echo("\n".join(lines))
 
     curve: Record
     critical: float = rows
     if kernel:
-        gram = unit_gram(one_of("--kernel", kernel.lower().replace("-", "_"), NAMES), table.X)
+        name = one_of("--kernel", kernel.lower().replace("-", "_"), NAMES)
+        gram = unit_gram_of(KernelFunction.parse(name), features_of(table))
         sizes = n or _default_sizes(least, rows, rows)
         curve = mm.kernel_learning_curve(gram, y, sizes, alpha or 0, method, seed)
-        said += ["", "Kernel ridge regression on n random rows, and its squared error on the rest:"]
+        say(heading)
+        say("", "Kernel ridge regression on n random rows, and its squared error on the rest:")
     else:
-        population = Population.of(table.X, y, fit_intercept)
-        summary = Summary.of(population, table.names, method, seed)
+        population = Population(*features_of(table), y, facts["classes"], fit_intercept)
+        summary = Summary.of(population, method, seed)
+        facts |= summary.values()
+        say(heading, *summary.sentences())  # now, since they hold even if the curve is refused
         critical = summary.critical.n
         sizes = n or _default_sizes(least, min(critical, rows), rows)
         curve = learning_curve_of(population, sizes, method, seed)
-        facts |= summary.values()
-        said += summary.sentences()
-        said += ["", "The max-margin classifier of n random rows, and its error on the rest:"]
+        say("", "The max-margin classifier of n random rows, and its error on the rest:")
 
     if output_format == "table":
-        click.echo("\n".join(said))
         _print_curve(curve.to_dict())
     else:
         _print_records(curve.to_dict(), facts, output_format)
@@ -130,8 +141,8 @@ def _print_curve(columns: dict[str, Any]) -> None:
         shown[name] = np.array(
             [f"{x:.4g} +- {se:.2g}" if se > 0 else f"{x:.4g}" for x, se in pairs]
         )
-    ways = zip(columns["method"], columns["reason"], strict=True)
-    shown["method"] = np.array([f"{method}: {why}" if why else method for method, why in ways])
+    methods = zip(columns["method"], columns["reason"], strict=True)
+    shown["method"] = np.array([f"{method}: {why}" if why else method for method, why in methods])
     print_columns(shown, "table")
 
 
@@ -150,9 +161,9 @@ def _print_records(columns: dict[str, Any], facts: dict[str, Any], output_format
 
 def _draw(curve: "Record", critical: float, rows: int, path: Path) -> None:
     fields = [name for name in ("margin", "test_error") if hasattr(curve, name)]
-    with figure_file(path, (4.8 * len(fields), 3.8)) as whole:
-        figure = whole.figure
-        whole.remove()
+    with figure_file(path, (4.8 * len(fields), 3.8)) as single_axes:
+        figure = single_axes.figure
+        single_axes.remove()  # to make room for a panel for each field
         for index, name in enumerate(fields, 1):
             ax = mm.plot.curve(curve, name, x="n", ax=figure.add_subplot(1, len(fields), index))
             if critical < rows:
