@@ -104,3 +104,14 @@ def test_an_archive_keeps_the_precision_of_each_array(tmp_path, other):
     )
     assert (record["kind"], len(record["aliased"])) == ("overlap", 20)
     assert read_table(tmp_path / "t.npz", "y").X.dtype == other
+
+
+def test_the_classes_and_the_signs_are_the_right_way_round(small):
+    output = run(small, "--ignore", "id", "--positive", "ill", "-n", 4).stdout
+    assert "class +1 is 'ill' (2 rows) and class -1 is 'well' (3 rows)" in output
+    assert "dose (-inf), (intercept) (+inf)" in output
+
+
+def test_no_intercept(small):
+    output = run(small, "--ignore", "id", "--no-intercept", "-n", 4, "--seed", 0).stdout
+    assert "The classes are not separable: they overlap." in output

@@ -9,6 +9,7 @@ from scipy.special import comb
 
 import mmtheory as mm
 from mmtheory.data import subsample, validity
+from mmtheory.data.cavity import Prediction
 from mmtheory.data.draws import draw_until_precise
 from mmtheory.data.population import Population
 from tests.real_tables import REFERENCE, table
@@ -104,6 +105,10 @@ def test_tables_that_mislead_the_theory_are_recognised():
     assert "dwarf" in validity.reason_against_curve(population(X * np.r_[1000, np.ones(29)]))
     rare = population(X, np.where(np.arange(600) < 20, 1.0, -1.0))
     assert "one class" in validity.reason_against_critical_size(rare, 300)
+    assert not validity.reason_against_critical_size(population(X), 62)  # by Cover's theorem
+    assert "disagree" in validity.reason_against_critical_size(population(X), 100)
+    unsteady = Prediction(margin=1, test_error=0.5, relative_sd=0.6)
+    assert "varies" in validity.reason_against_prediction(population(X), unsteady, 31, 62)
 
 
 def test_degenerate_tables():
@@ -206,3 +211,8 @@ def test_each_column_is_judged_by_its_own_precision():
     x = rng.normal(size=50)
     frame = pd.DataFrame({"x": x, "copy": x.astype("f4"), "time": 10**12 + np.arange(50)})
     assert Population.of(frame, np.arange(50) % 2, True).rank == 2
+
+
+def test_a_tied_score_counts_half():
+    # Each row has an axis of its own, so a fit scores all the others 0.
+    assert mm.learning_curve(np.eye(4), [0, 0, 1, 1], 2, fit_intercept=False).test_error == 0.5

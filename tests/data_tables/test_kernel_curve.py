@@ -187,3 +187,16 @@ def test_unit_gram_is_exact_for_equal_rows_at_any_scale():
     gram = unit_gram("relu_ntk", X)
     assert_allclose(np.diagonal(gram), 1, rtol=1e-15)
     assert_allclose(unit_gram("relu_ntk", 1e200 * X), gram, atol=1e-14)
+
+
+def test_a_ridge_below_the_noise_of_a_long_row_still_shrinks():
+    gram = Gram.of(np.diag([1e30, 1, 1, 0]))
+    fit = gram.fit(np.arange(4), np.ones((4, 1)), alpha=1)
+    assert_allclose(fit.coefficients[1:, 0], [0.5, 0.5, 0])
+
+
+def test_the_theory_is_refused_where_exact_repeats_mislead_it():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(30, 30)), (2, 1)), rng.normal(size=60)
+    with pytest.raises(mm.NoTheoryError, match=r"rows \(0, 30\), \(1, 31\)"):
+        mm.kernel_learning_curve(rbf(X), y, 25, method="theory")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import mmtheory as mm
+from mmtheory.finite.max_margin import fit_signs
 from tests.finite.oracles import exact_margin
 
 
@@ -159,4 +160,15 @@ def test_bad_input(X, y, message):
 def test_exact_results_make_frames():
     X, y = [[0, 1], [0, 2], [0, 3], [1, 2]], [1, 0, 1, 1]
     assert pd.DataFrame(mm.fit_max_margin(X, y).to_dict())["separable"].tolist() == [False]
-    assert_allclose(pd.DataFrame(mm.separation(X, y).to_dict())["infinite"], [1, np.nan, np.nan])
+    frame = pd.DataFrame(mm.separation(X, y).to_dict())
+    assert_allclose(frame["infinite"], [1, np.nan, np.nan])
+    assert (frame["separating"].tolist(), frame["aliased"].any()) == ([True, False, False], False)
+
+
+def test_a_fit_that_stops_early_reports_the_margin_that_it_has():
+    X = np.random.default_rng(0).normal(size=(5000, 2))
+    y = np.sign(X[:, 0])
+    X[:, 0] += y
+    fit = fit_signs(X, y, False, max_gap=10)
+    assert fit.margin < 0.9999 * fit.margin_upper
+    assert_allclose(np.min(y * (X @ fit.coef + fit.intercept)), fit.margin, rtol=1e-9)

@@ -90,3 +90,8 @@ def test_vanishing_and_wild_entries_leave_an_overlap():
 def test_tie_at_zero_in_a_column_centred_elsewhere():
     found = mm.separation([[0], [0], [0.1], [0.1], [0.2], [0.3]], [0, 1, 1, 1, 1, 1])
     assert (found.kind, found.infinite) == ("quasi-complete", {0: 1})
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_a_column_of_zeros_separates_nothing(fit_intercept):
+    assert mm.separation([[0, -1], [0, 1]], [0, 1], fit_intercept).separating == [1]

@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer
 
 import mmtheory as mm
+from tests.finite.oracles import separation_by_lp
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2"])
@@ -38,3 +41,15 @@ def test_each_column_of_a_frame_is_judged_by_its_own_precision():
     found = mm.separation(frame, np.arange(30) < 15)
     assert (found.kind, found.aliased, found.separating) == ("complete", [0, 1], [2])
     assert mm.fit_max_margin(frame, np.arange(30) < 15).margin >= 0.5
+
+
+@given(seed=st.integers(0, 10**6), fit_intercept=st.booleans())
+def test_mixed_precisions_agree_with_a_linear_programme(seed, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-3, 4, (12, 4))
+    y = np.where(X @ rng.integers(-1, 2, 4) + 0.01 * rng.normal(size=12) > 0, 1, -1)
+    assume(len(set(y)) == 2)
+    frame = pd.DataFrame(0.1 * X).astype({0: "f4", 2: "f4"})
+    found = mm.separation(frame, y, fit_intercept)
+    expected = separation_by_lp(X, y, fit_intercept)
+    assert (found.perfect_rows.tolist(), found.infinite, found.aliased) == expected
