@@ -19,9 +19,9 @@ def draw(small=False):
         by_n = [mm.simulate_kernel(spectrum, n, None, ALPHA, NOISE, trials, n) for n in sizes]
         by_width = [mm.simulate_kernel(spectrum, many, w, ALPHA, NOISE, trials, w) for w in sizes]
         size = np.geomspace(2, 1500, 200)
-        theory = spectrum.krr(size, ALPHA, NOISE)
+        theory = spectrum.krr(size, ALPHA, NOISE, refused="nan")
         mm.plot.curve(theory, simulations=by_n, label=name, ax=axes[0])
-        theory = spectrum.rfrr(many, size, ALPHA, NOISE)
+        theory = spectrum.rfrr(many, size, ALPHA, NOISE, refused="nan")
         mm.plot.curve(theory, simulations=by_width, label=name, ax=axes[1])
     axes[0].set_title(f"the kernel, $d$ = {D}", fontsize="medium")
     axes[1].set_title(f"random features, $n$ = {many:,}", fontsize="medium")

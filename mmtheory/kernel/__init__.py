@@ -8,7 +8,12 @@ Examples
 1.1877134055
 """
 
-from mmtheory.kernel.builders import convolutional, cyclic, hypercube, power_law, sphere, spiked
+from mmtheory.kernel.builders.convolutional import convolutional
+from mmtheory.kernel.builders.cyclic import cyclic
+from mmtheory.kernel.builders.hypercube import hypercube
+from mmtheory.kernel.builders.power_law import power_law
+from mmtheory.kernel.builders.sphere import sphere
+from mmtheory.kernel.builders.spiked import spiked
 from mmtheory.kernel.limits import PolynomialLimit, effective_dimension, polynomial_limit
 from mmtheory.kernel.solver import RidgeRisk
 from mmtheory.kernel.spectrum import Spectrum

@@ -15,7 +15,7 @@ from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.quadrature import ORDER, panel_rule
 
 MAX_DEGREE = 1000
-_REACH = 20  # in standard deviations of t
+_REACH = 20  # the standard deviations of t that a rule covers
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,11 @@ class Space(ABC):
     def polynomials(self, t: Floats, count: int) -> Floats:
         """Return the first `count` orthonormal polynomials at `t`, along a new first axis."""
         down = self.steps_down(count)
-        links = np.sqrt((1 - down[:-1]) * down[1:])
+        # The off-diagonal of the Jacobi matrix: t q_k = a_(k-1) q_(k-1) + a_k q_(k+1).
+        a = np.sqrt((1 - down[:-1]) * down[1:])
         values = np.ones((count, *t.shape))
-        for k, link in enumerate(links):
-            values[k + 1] = (t * values[k] - (links[k - 1] * values[k - 1] if k else 0)) / link
+        for k in range(count - 1):
+            values[k + 1] = (t * values[k] - (a[k - 1] * values[k - 1] if k else 0)) / a[k]
         return values
 
 
@@ -91,7 +92,7 @@ class Sphere(Space):
         edges = np.append(np.linspace(0, reach, 16 + degree // 6), np.pi / 2 - 0.5 ** np.arange(12))
         edges = np.union1d(np.append(edges, -edges), np.arcsin(np.clip(kinks, -1, 1)))
         angle, weights = panel_rule(edges[np.abs(edges) <= reach], order)
-        # cos(angle)^(d - 2), whose base would round to near 1
+        # The density is cos(angle)^(d - 2). Through tan, it keeps its digits when d is large.
         weights = weights * np.exp(-(self.d - 2) / 2 * np.log1p(np.tan(angle) ** 2))
         return np.sin(angle), weights / weights.sum()
 
@@ -113,7 +114,7 @@ class Hypercube(Space):
         flips = np.arange(first, self.d - first + 1)
         # Ratios of neighbours keep the digits that differences of log-gammas lose.
         weights = np.cumprod(np.append(1, (self.d - flips[:-1]) / flips[1:]))
-        weights += weights[::-1]
+        weights += weights[::-1]  # exactly symmetric, so that odd moments vanish
         return (self.d - 2 * flips) / self.d, weights / weights.sum()
 
     def polynomials(self, t: Floats, count: int) -> Floats:

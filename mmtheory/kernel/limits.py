@@ -1,14 +1,18 @@
 """Closed forms for large dimension, from Misiakiewicz's tutorial on kernel ridge regression."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mmtheory.kernel.points import checked_points
 from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.checks import flat_points, real_array
 from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.records import Record
+
+_BYTES_PER_POINT = 80  # at the peak of either closed form, as measured
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,8 +58,8 @@ def polynomial_limit(psi: ArrayLike, zeta: ArrayLike) -> PolynomialLimit:
     >>> print(f"{limit.bias_factor:.6f} {limit.variance_factor:.6f}")
     0.564309 0.308224
     """
-    shape, (psi, zeta) = flat_points(
-        psi=real_array("psi", psi, "positive"), zeta=real_array("zeta", zeta, "non-negative")
+    shape, (psi, zeta) = checked_points(
+        {"psi": psi, "zeta": zeta}, positive=["psi"], bytes_per_point=_BYTES_PER_POINT
     )
     linear = psi - 1 - zeta  # v is the larger root of psi v^2 + linear v = zeta
     root = np.hypot(linear, 2 * np.sqrt(psi) * np.sqrt(zeta))
@@ -87,8 +91,8 @@ def effective_dimension(d: ArrayLike, signal_dim: ArrayLike, snr: ArrayLike) -> 
     79.0
     """
     given = {"d": d, "signal_dim": signal_dim, "snr": snr}
-    shape, (d, signal_dim, snr) = flat_points(
-        **{name: real_array(name, value, "positive") for name, value in given.items()}
+    shape, (d, signal_dim, snr) = checked_points(
+        given, positive=given, bytes_per_point=_BYTES_PER_POINT
     )
     if (signal_dim > d).any():
         at = np.argmax(signal_dim > d)

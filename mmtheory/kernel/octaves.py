@@ -28,16 +28,21 @@ class Freedom(NamedTuple):
     excess_slope: Floats  # in -log kappa
 
     @property
+    def total(self) -> Floats:
+        """D itself."""
+        return self.whole - self.shortfall + self.excess
+
+    @property
     def slope(self) -> Floats:
         """G, the slope of D in -log kappa."""
         return self.shortfall_slope + self.excess_slope
 
-    def spare(self, size: Floats) -> Floats:
-        """Return ``size - D``."""
+    def unused(self, size: Floats) -> Floats:
+        """Return ``size - D``: the samples or features that the fit does not use up."""
         return size - self.whole + self.shortfall - self.excess
 
 
-class Errors(NamedTuple):
+class ErrorSums(NamedTuple):
     """Sums over the levels, of which a share a = x/(x + kappa) is learned and b = 1 - a missed."""
 
     bias: Floats  # E0 + sum E b^2
@@ -70,6 +75,7 @@ class Octaves:
         self.tail_trace = tail_trace
         self.lost_energy = tail_energy + float(energy[eigenvalues == 0].sum())
         positive = np.flatnonzero(eigenvalues)
+        # Octaves are numbered by minus the binary exponent, which grows as eigenvalues fall.
         depth = -np.frexp(eigenvalues[positive])[1].astype(np.int16)
         order = np.argsort(depth, kind="stable")  # a radix sort, in linear time
         depths, starts = np.unique(depth[order], return_index=True)
@@ -81,7 +87,7 @@ class Octaves:
             counts.append(levels[1].sum())
             traces.append(levels[0] @ levels[1])
         self.eigenvalues, self.multiplicity, self.energy = np.concatenate(nodes, axis=1)
-        self.log_floors = np.log(floors)
+        self.log_floors = np.log(floors)  # the lower end of each octave
         self._octave = np.repeat(np.arange(floors.size), [part.shape[1] for part in nodes[1:]])
         # Entry k is for a cut after k octaves.
         self.count_above = np.cumsum([0.0, *counts])
@@ -92,8 +98,9 @@ class Octaves:
         """Sum the degrees of freedom at each kappa."""
 
         def terms(learned: Floats, missed: Floats, above: Bools) -> Sequence[Floats]:
-            short, over = missed * above, learned * ~above
-            return [x @ self.multiplicity for x in (short, over, short * learned, over * missed)]
+            shortfall, excess = missed * above, learned * ~above
+            parts = (shortfall, excess, shortfall * learned, excess * missed)
+            return [part @ self.multiplicity for part in parts]
 
         shortfall, excess, *slopes = self._sums(terms, 4, log_kappa)
         with np.errstate(over="ignore"):
@@ -101,7 +108,7 @@ class Octaves:
         whole = self.count_above[self._cut(log_kappa)]
         return Freedom(whole, shortfall, excess + tail, slopes[0], slopes[1] + tail)
 
-    def errors(self, log_kappa: Floats) -> Errors:
+    def error_sums(self, log_kappa: Floats) -> ErrorSums:
         """Sum the parts of the risk at each kappa."""
 
         def terms(learned: Floats, missed: Floats, _: Bools) -> Sequence[Floats]:
@@ -110,7 +117,7 @@ class Octaves:
             return biases + [x @ self.multiplicity for x in (learned * learned, learned * both)]
 
         bias, *others = self._sums(terms, 5, log_kappa)
-        return Errors(bias + self.lost_energy, *others)
+        return ErrorSums(bias + self.lost_energy, *others)
 
     def _cut(self, log_kappa: Floats) -> Indices:
         """Count the octaves that lie wholly above each kappa."""

@@ -13,6 +13,11 @@ import numpy as np
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.checks import MAX_POINTS
 from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.memory import require_memory
+
+# Peaks of memory while a convolutional spectrum is built, as tracemalloc measures them.
+_BYTES_PER_FREQUENCY = 64
+_BYTES_PER_LEVEL = 88
 
 
 def _common_divisors(d: int, degree: int) -> list[int]:
@@ -39,8 +44,9 @@ def invariant_harmonics(d: int, count: int) -> Floats:
 def pooling_gains(d: int, pooling: int) -> Floats:
     """Return the factor by which pooling multiplies an eigenvalue, at each frequency."""
 
-    def sine(turns: Indices) -> Floats:  # folded, so that zeros and mirror images are exact
-        return np.asarray(np.sin(np.pi * np.minimum(turns % d, -turns % d) / d))
+    def sine(k: Indices) -> Floats:
+        """Return |sin(pi k/d)| from an angle up to pi/2, so that zeros and ties are exact."""
+        return np.asarray(np.sin(np.pi * np.minimum(k % d, -k % d) / d))
 
     frequency = np.arange(1, d)
     return np.append(pooling, (sine(frequency * pooling) / sine(frequency)) ** 2 / pooling)
@@ -52,26 +58,33 @@ def convolution_levels(d: int, patch: int, pooling: int, count: int) -> Iterator
     Yields three rows for each degree: the factors on its eigenvalue, the shares of the energy of a
     target that sums one symmetric function over the patches, and the multiplicities.
     """
-    gains, level = np.unique(-pooling_gains(d, pooling), return_inverse=True)
+    job = f"the spectrum for d={d:,}, patch={patch:,} and pooling={pooling:,}"
+    require_memory(_BYTES_PER_FREQUENCY * d, job)
+    gains, level_of_frequency = np.unique(-pooling_gains(d, pooling), return_inverse=True)
     gains = -gains  # falling, so that frequency 0, which holds the target, is in the first
-    levels = count * gains.size * (1 if patch == d else patch)
+    # Degree k has a level for each gain, and for each value of r below.
+    spans = count if patch == d else sum(patch + 1 - k if k > 1 else 1 for k in range(count))
+    levels = spans * gains.size
     if levels > MAX_POINTS:
-        raise InputValueError(
-            f"d={d}, patch={patch} and pooling={pooling} give about {levels:,} levels; "
-            f"the limit is {MAX_POINTS:,}"
-        )
-    first, copies = np.arange(gains.size) == 0, np.bincount(level)
+        raise InputValueError(f"{job} has about {levels:,} levels; the limit is {MAX_POINTS:,}")
+    require_memory(_BYTES_PER_LEVEL * levels + _BYTES_PER_FREQUENCY * d, job)
+    holds_target, frequencies = np.arange(gains.size) == 0, np.bincount(level_of_frequency)
     yield np.array([[pooling], [1.0], [1.0]])
     for k in range(1, count):
         if patch == d:
+            # The eigenfunctions at each frequency, by the characters of the cyclic group.
             orbits = sum(
                 np.resize(_ramanujan_sums(e), d) * float(math.comb(d // e, k // e))
                 for e in _common_divisors(d, k)
             )
-            yield np.array([gains, first, np.bincount(level, np.rint(orbits / d))])
+            yield np.array(
+                [gains, holds_target, np.bincount(level_of_frequency, np.rint(orbits / d))]
+            )
         else:
-            # A set of k coordinates lies in r patches, and C(q - 1 - r, k - 2) shapes do so.
+            # A set of k coordinates lies in r patches, and C(patch - 1 - r, k - 2) shapes do so.
             r = np.arange(patch + 1 - k, 0 if k > 1 else patch - 1, -1)
             shapes = np.array([math.comb(patch - 1 - i, k - 2) if k > 1 else 1 for i in r], float)
             share = shapes * r**2 / (shapes @ r**2)
-            yield np.array([np.kron(r / d, gains), np.kron(share, first), np.kron(shapes, copies)])
+            yield np.array(
+                [np.kron(r / d, gains), np.kron(share, holds_target), np.kron(shapes, frequencies)]
+            )

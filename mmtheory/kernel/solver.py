@@ -4,11 +4,14 @@ With D(kappa) the degrees of freedom, u = n - D and w = N - D, kappa solves
 ``alpha = kappa u w/N``. The kernel itself is N = infinity. docs/kernel.md has the formulas.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mmtheory.kernel.octaves import Octaves
+from mmtheory.kernel.octaves import ErrorSums, Octaves
 from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.errors import require_converged
@@ -31,6 +34,9 @@ class RidgeRisk(Record):
         Mean squared residual on the training labels, noise included.
     effective_ridge
         n kappa, in the units of `alpha`: the ridge given plus that induced by unlearned levels.
+    refused, reason
+        Where ``refused="nan"`` has put NaN in the computed fields, and why; the reason is empty
+        elsewhere. They are not among the columns of `to_dict`.
 
     Examples
     --------
@@ -51,6 +57,34 @@ class RidgeRisk(Record):
     variance: Floats
     train_error: Floats
     effective_ridge: Floats
+    refused: Bools = field(repr=False)
+    reason: NDArray[np.object_] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeSolution:
+    """The formulas at flat points, before anything is refused. The kernel has infinite width."""
+
+    n: Floats
+    width: Floats
+    alpha: Floats
+    noise: Floats
+    rank: float
+    log_kappa: Floats
+    sums: ErrorSums
+    degrees_of_freedom: Floats  # D
+    variance_freedom: Floats  # sum m x^2/(x + kappa)^2 + chi G, which is n - Z
+    z: Floats  # u + chi w, which is 0 at an interpolation threshold
+    risk: Floats
+    bias: Floats
+    variance: Floats
+    train_error: Floats
+    effective_ridge: Floats
+
+    @property
+    def size(self) -> Floats:
+        """The samples or the features, whichever are fewer."""
+        return np.minimum(self.n, self.width)
 
 
 def solve_log_kappa(octaves: Octaves, n: Floats, width: Floats, alpha: Floats) -> Floats:
@@ -70,26 +104,28 @@ def _roots(octaves: Octaves, n: Floats, width: Floats, alpha: Floats) -> tuple[F
     size = np.minimum(n, width)
 
     def imbalance(log_kappa: Floats, rows: Indices) -> tuple[Floats, Floats]:
-        # D + min(u, w) = min(n, N), with each term on the side where it is positive. Near the
-        # root the log of the two sides' ratio is nearly a line, however steep the spectrum is.
+        # The equation is D + min(u, w) = min(n, N). Each term goes to the side where it is
+        # positive, so that one side rises with kappa and the other falls. Near the root the log
+        # of their ratio is nearly a line, however steep the spectrum is.
         freedom = octaves.freedom(log_kappa)
-        spare, spare_slope = _least_spare(n[rows], width[rows], alpha[rows], log_kappa)
-        unused = size[rows] - freedom.whole
-        rising = freedom.shortfall + np.maximum(unused, 0)
-        falling = freedom.excess + spare + np.maximum(-unused, 0)
+        unused, unused_slope = _least_unused(n[rows], width[rows], alpha[rows], log_kappa)
+        left = size[rows] - freedom.whole
+        rising = freedom.shortfall + np.maximum(left, 0)
+        falling = freedom.excess + unused + np.maximum(-left, 0)
         with np.errstate(all="ignore"):
             slope = freedom.shortfall_slope / rising
-            slope += (freedom.excess_slope + spare_slope) / falling
+            slope += (freedom.excess_slope + unused_slope) / falling
             return np.log(rising / falling), slope
 
-    # For the kernel, every cut gives an upper bound: (alpha + trace below)/(n - count above).
+    # Cutting the spectrum between any two octaves bounds the kernel's kappa from above, by
+    # (alpha + trace below the cut)/(n - multiplicity above it). The least bound is the start.
     room = size[:, None] - octaves.count_above
     with np.errstate(divide="ignore", invalid="ignore"):
         bounds = np.log(alpha[:, None] + octaves.trace_below) - np.log(room)
     return increasing_root(imbalance, np.where(room > 0, bounds, np.inf).min(axis=1))
 
 
-def _least_spare(
+def _least_unused(
     n: Floats, width: Floats, alpha: Floats, log_kappa: Floats
 ) -> tuple[Floats, Floats]:
     """Return min(u, w) from ``u w/N = alpha/kappa``, and its slope in -log kappa.
@@ -98,36 +134,51 @@ def _least_spare(
     """
     gap = np.abs(n - width)
     with np.errstate(all="ignore"):
+        # The positive root of x (x + gap)/N = alpha/kappa, arranged so that nothing overflows.
         root = np.exp((np.log(alpha) - log_kappa) / 2)
         linear = np.where(width < np.inf, gap / width, 1) / root
-        spare = 2 * root / (linear + np.hypot(linear, 2 / np.sqrt(width)))
-        slope = spare / (1 + spare / (gap + spare))
-    return np.where(spare > 0, spare, 0), np.where(spare > 0, slope, 0)
+        unused = 2 * root / (linear + np.hypot(linear, 2 / np.sqrt(width)))
+        slope = unused / (1 + unused / (gap + unused))
+    return np.where(unused > 0, unused, 0), np.where(unused > 0, slope, 0)
 
 
-def risk_columns(
+def solution_at(
     octaves: Octaves, n: Floats, width: Floats, alpha: Floats, noise: Floats, log_kappa: Floats
-) -> dict[str, Floats]:
-    """Return the computed fields of `RidgeRisk`, given the root."""
-    spare = _least_spare(n, width, alpha, log_kappa)[0]
-    spare = np.where(log_kappa > -np.inf, spare, np.minimum(n, width) - octaves.rank)
-    u, w = spare + np.maximum(n - width, 0), spare + np.maximum(width - n, 0)
-    slope, errors = octaves.freedom(log_kappa).slope, octaves.errors(log_kappa)
+) -> RidgeSolution:
+    """Evaluate the errors, given the root from `solve_log_kappa`."""
+    unused = _least_unused(n, width, alpha, log_kappa)[0]
+    unused = np.where(log_kappa > -np.inf, unused, np.minimum(n, width) - octaves.rank)
+    u, w = unused + np.maximum(n - width, 0), unused + np.maximum(width - n, 0)
+    freedom, sums = octaves.freedom(log_kappa), octaves.error_sums(log_kappa)
+    g = freedom.slope
     with np.errstate(all="ignore"):
-        chi = np.where(slope > 0, slope / (slope + w), 0)
-        z = u + np.where(slope > 0, slope / (1 + slope / w), 0)  # u + chi w, also at w = inf
-        bias = _quotient(n * (errors.bias + chi * errors.feature_bias), z)
-        variance = _quotient(noise * (errors.variance + chi * slope), z)
+        chi = np.where(g > 0, g / (g + w), 0)
+        z = u + np.where(g > 0, g / (1 + g / w), 0)  # u + chi w, also at w = inf
+        bias = _quotient(n * (sums.bias + chi * sums.feature_bias), z)
+        variance_freedom = sums.variance + chi * g
+        variance = _quotient(noise * variance_freedom, z)
         risk = bias + variance
-        return {
-            "risk": risk,
-            "bias": bias,
-            "variance": variance,
-            "train_error": np.where(u > 0, (risk + noise) * (u / n) * (u / n), 0),
-            "effective_ridge": np.exp(np.log(n) + log_kappa),
-        }
+        train_error = np.where(u > 0, (risk + noise) * (u / n) * (u / n), 0)
+        effective_ridge = np.exp(np.log(n) + log_kappa)
+    return RidgeSolution(
+        n=n,
+        width=width,
+        alpha=alpha,
+        noise=noise,
+        rank=octaves.rank,
+        log_kappa=log_kappa,
+        sums=sums,
+        degrees_of_freedom=freedom.total,
+        variance_freedom=variance_freedom,
+        z=z,
+        risk=risk,
+        bias=bias,
+        variance=variance,
+        train_error=train_error,
+        effective_ridge=effective_ridge,
+    )
 
 
 def _quotient(numerator: Floats, z: Floats) -> Floats:
-    """At an interpolation threshold z = 0, and a term is infinite unless nothing feeds it."""
+    """At an interpolation threshold z = 0, and a term is infinite unless its numerator is 0."""
     return np.where(numerator > 0, numerator / z, 0)

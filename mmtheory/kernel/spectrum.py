@@ -1,32 +1,36 @@
 """A kernel's eigenvalues with a target's energies, and the learning curves that they give."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mmtheory.kernel import tuning
-from mmtheory.kernel.geometry import Geometry, PowerLaw
+from mmtheory.kernel.geometry import Geometry
 from mmtheory.kernel.limits import unlearned
 from mmtheory.kernel.octaves import Octaves, shares
-from mmtheory.kernel.solver import RidgeRisk, risk_columns, solve_log_kappa
-from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.kernel.points import checked_points
+from mmtheory.kernel.refusal import Refusal, Refused, settle
+from mmtheory.kernel.solver import RidgeRisk, RidgeSolution, solution_at, solve_log_kappa
+from mmtheory.kernel.validity import learned_tail
+from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import MAX_POINTS, flat_points, real_array, real_number
-from mmtheory.numerics.errors import InputValueError, NoTheoryError
+from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.memory import require_memory
 
-_TRUNCATION_TOLERANCE = 1e-6
+# Peaks of memory in bytes, as tracemalloc measures them, and rounded up.
+_BYTES_PER_LEVEL = 80  # to sort the levels or condense them
+_BYTES_PER_STORED_LEVEL = 30
+_BYTES_PER_POINT = 250
+_BYTES_PER_SEARCHED_POINT = 500
 
-
-def _points(**given: ArrayLike) -> tuple[tuple[int, ...], list[Floats]]:
-    """Check and broadcast the arguments of a method."""
-    return flat_points(
-        **{
-            name: real_array(name, value, "positive" if name in ("n", "width") else "non-negative")
-            for name, value in given.items()
-        }
-    )
+_MAX_FACTORS = 5 * MAX_POINTS  # in the result of `shrinkage`
+_COMPUTED_FIELDS = ("risk", "bias", "variance", "train_error", "effective_ridge")
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -48,11 +52,9 @@ class Spectrum:
         The sum of the remaining eigenvalues, each of which is too small ever to be learned.
     tail_energy : float
         The target's squared norm outside the levels.
-
-    Attributes
-    ----------
-    geometry
-        What a builder such as `sphere` was given, or None.
+    geometry, tail_eigenvalue : optional
+        For builders such as `sphere`: the arguments that they were given, and the typical size of
+        an eigenvalue that they left in the tail. Without these, no point is ever refused.
 
     Examples
     --------
@@ -67,8 +69,9 @@ class Spectrum:
     multiplicity: Floats
     tail_trace: float
     tail_energy: float
-    geometry: Geometry | PowerLaw | None = field(default=None, init=False)
-    _tail_eigenvalue: float = field(default=0, init=False)
+    # dataclasses.replace leaves these two behind, since they describe the old levels.
+    geometry: Geometry | None = field(init=False)
+    tail_eigenvalue: float = field(init=False)
 
     def __init__(
         self,
@@ -77,6 +80,9 @@ class Spectrum:
         multiplicity: ArrayLike = 1,
         tail_trace: float = 0,
         tail_energy: float = 0,
+        *,
+        geometry: Geometry | None = None,
+        tail_eigenvalue: float = 0,
     ) -> None:
         given = {
             "eigenvalues": real_array("eigenvalues", eigenvalues, "non-negative"),
@@ -93,11 +99,16 @@ class Spectrum:
                     f"{name} must be one number, or one for each of the {levels:,} eigenvalues; "
                     f"got shape {array.shape}"
                 )
+        require_memory(_BYTES_PER_STORED_LEVEL * levels, f"a spectrum of {levels:,} levels")
         for name, column in zip(given, flat_points(**given)[1], strict=True):
             column.flags.writeable = False
             vars(self)[name] = column
-        for name, value in {"tail_trace": tail_trace, "tail_energy": tail_energy}.items():
-            vars(self)[name] = real_number(name, value, "non-negative")
+        vars(self).update(
+            tail_trace=real_number("tail_trace", tail_trace, "non-negative"),
+            tail_energy=real_number("tail_energy", tail_energy, "non-negative"),
+            geometry=geometry,
+            tail_eigenvalue=real_number("tail_eigenvalue", tail_eigenvalue, "non-negative"),
+        )
         with np.errstate(over="ignore"):
             sums = [
                 self.eigenvalues @ self.multiplicity,
@@ -106,7 +117,14 @@ class Spectrum:
             ]
         real_array("the sums of the eigenvalues, multiplicity and energy", np.array(sums))
 
-    def krr(self, n: ArrayLike, alpha: ArrayLike = 0, noise_variance: ArrayLike = 0) -> RidgeRisk:
+    def krr(
+        self,
+        n: ArrayLike,
+        alpha: ArrayLike = 0,
+        noise_variance: ArrayLike = 0,
+        *,
+        refused: Refused = "raise",
+    ) -> RidgeRisk:
         """The errors of kernel ridge regression, at finite n and dimension.
 
         Parameters
@@ -117,6 +135,9 @@ class Spectrum:
             The ridge; 0 gives the fit of least norm.
         noise_variance : array_like
             That of the training labels.
+        refused : {"raise", "nan"}
+            What to do at a point where the theory is refused. With "nan", the computed fields are
+            NaN there, and the result's `refused` and `reason` say where and why.
 
         Returns
         -------
@@ -124,9 +145,9 @@ class Spectrum:
 
         Raises
         ------
-        ValueError
-            Where the theory is known to be far off for a builder's geometry, or where the levels
-            that the builder left in the tail would be learned.
+        NoTheoryError
+            Where a builder's theory is over 20% from the median fit, or where the levels that the
+            builder left in the tail would be learned. docs/kernel.md lists the rules.
 
         Examples
         --------
@@ -135,18 +156,22 @@ class Spectrum:
         >>> print(spectrum.krr([30, 300, 3000], noise_variance=0.25).risk.round(4))
         [2.3258 1.2228 0.3365]
         """
-        shape, (n, alpha, noise) = _points(n=n, alpha=alpha, noise_variance=noise_variance)
-        columns = self._solve(n, alpha, noise)[1]
-        return RidgeRisk.from_columns(
-            shape, n=n, width=None, alpha=alpha, noise_variance=noise, **columns
-        )
+        shape, (n, alpha, noise) = self._points(n=n, alpha=alpha, noise_variance=noise_variance)
+        return self._ridge_risk(shape, n, None, alpha, noise, refused)
 
     def rfrr(
-        self, n: ArrayLike, width: ArrayLike, alpha: ArrayLike = 0, noise_variance: ArrayLike = 0
+        self,
+        n: ArrayLike,
+        width: ArrayLike,
+        alpha: ArrayLike = 0,
+        noise_variance: ArrayLike = 0,
+        *,
+        refused: Refused = "raise",
     ) -> RidgeRisk:
         """The errors of ridge regression on `width` random features of the kernel.
 
-        K is the mean of the features' products, so this tends to `krr` as `width` grows.
+        K is the mean of the features' products, so this tends to `krr` as `width` grows. The
+        other arguments are those of `krr`.
 
         Examples
         --------
@@ -155,16 +180,17 @@ class Spectrum:
         >>> print(spectrum.rfrr(300, width=[150, 300, 600], noise_variance=0.25).risk.round(4))
         [1.6312    inf 1.1053]
         """
-        shape, (n, width, alpha, noise) = _points(
+        shape, (n, width, alpha, noise) = self._points(
             n=n, width=width, alpha=alpha, noise_variance=noise_variance
         )
-        columns = self._solve(n, alpha, noise, width)[1]
-        return RidgeRisk.from_columns(
-            shape, n=n, width=width, alpha=alpha, noise_variance=noise, **columns
-        )
+        return self._ridge_risk(shape, n, width, alpha, noise, refused)
 
-    def shrinkage(self, n: ArrayLike, alpha: ArrayLike = 0) -> Floats:
+    def shrinkage(
+        self, n: ArrayLike, alpha: ArrayLike = 0, *, refused: Refused = "raise"
+    ) -> Floats:
         """The factor x/(x + kappa) by which the mean fit multiplies each level, on a last axis.
+
+        The arguments are those of `krr`. A refusal that depends on the target does not apply.
 
         Examples
         --------
@@ -172,17 +198,29 @@ class Spectrum:
         >>> print(kernel.sphere("exponential", d=24, target=[1]).shrinkage(300)[:4].round(3))
         [0.999 0.965 0.517 0.037]
         """
-        shape, (n, alpha) = _points(n=n, alpha=alpha)
-        if n.size * self.eigenvalues.size > 5 * MAX_POINTS:
+        shape, (n, alpha) = self._points(n=n, alpha=alpha)
+        levels = self.eigenvalues.size
+        job = f"the shrinkage of {levels:,} levels at {n.size:,} points"
+        if n.size * levels > _MAX_FACTORS:
             raise InputValueError(
-                f"{n.size:,} points and {self.eigenvalues.size:,} levels give more than the "
-                f"{5 * MAX_POINTS:,} factors that one call returns"
+                f"{job} has more than the {_MAX_FACTORS:,} factors that one call returns"
             )
-        learned = shares(self.eigenvalues, self._solve(n, alpha, np.zeros(n.size))[0])[0]
-        return np.where(self.eigenvalues > 0, learned, 0).reshape(*shape, self.eigenvalues.size)
+        require_memory((8 * n.size + _BYTES_PER_LEVEL) * levels + _BYTES_PER_POINT * n.size, job)
+        solution = self._solve(n, alpha, noise=np.zeros(n.size))
+        unknown, _ = settle(self._fit_refusals(solution), refused, n=n, alpha=alpha)
+        factors = np.empty((n.size, levels))
+        for rows in chunks(n.size, levels):
+            learned, _ = shares(self.eigenvalues, solution.log_kappa[rows])
+            factors[rows] = np.where(self.eigenvalues > 0, learned, 0)
+        factors[unknown] = np.nan
+        return factors.reshape(*shape, levels)
 
-    def optimal_alpha(self, n: ArrayLike, noise_variance: ArrayLike = 0) -> Floats:
+    def optimal_alpha(
+        self, n: ArrayLike, noise_variance: ArrayLike = 0, *, refused: Refused = "raise"
+    ) -> Floats:
         """The ridge that minimises the risk of `krr`: perhaps 0, or inf if nothing can be learned.
+
+        The arguments are those of `krr`, and a point is refused if `krr` refuses its best ridge.
 
         Examples
         --------
@@ -191,18 +229,31 @@ class Spectrum:
         >>> print(f"{isotropic.optimal_alpha(n=50, noise_variance=0.25):.10f}")
         0.2500000000
         """
-        shape, (n, noise) = _points(n=n, noise_variance=noise_variance)
+        shape, (n, noise) = self._points(
+            _BYTES_PER_SEARCHED_POINT, n=n, noise_variance=noise_variance
+        )
         alpha = tuning.optimal_alpha(self._octaves, n, noise)
         finite = alpha < np.inf
-        self._solve(n[finite], alpha[finite], noise[finite])  # refuses where the theory fails
+        # Where nothing seems learnable, a ridgeless fit shows whether the tail would be.
+        solution = self._solve(n, np.where(finite, alpha, 0), noise)
+        refusals = [refusal.only(finite) for refusal in self._refusals(solution)]
+        refusals.append(self._learned_tail(solution))
+        unknown, _ = settle(refusals, refused, n=n, alpha=solution.alpha)
+        alpha[unknown] = np.nan
         return alpha.reshape(shape)[()]
 
     def samples_for(
-        self, risk: ArrayLike, alpha: ArrayLike = 0, noise_variance: ArrayLike = 0
+        self,
+        risk: ArrayLike,
+        alpha: ArrayLike = 0,
+        noise_variance: ArrayLike = 0,
+        *,
+        refused: Refused = "raise",
     ) -> Floats:
         """The least n at which the risk of `krr` is down to `risk`, or NaN if it never is.
 
         The answer is not rounded. With multiple descent, the risk may rise again at a larger n.
+        A point is refused if `krr` refuses that n; with ``refused="nan"`` it is NaN too.
 
         Examples
         --------
@@ -211,24 +262,23 @@ class Spectrum:
         >>> print(f"{spectrum.samples_for(risk=1, noise_variance=0.25):.1f}")
         476.3
         """
-        shape, (risk, alpha, noise) = _points(risk=risk, alpha=alpha, noise_variance=noise_variance)
+        shape, (risk, alpha, noise) = self._points(
+            _BYTES_PER_SEARCHED_POINT, risk=risk, alpha=alpha, noise_variance=noise_variance
+        )
         n = tuning.samples_for(self._octaves, risk, alpha, noise)
-        never = self._octaves.lost_energy - self.tail_energy
-        if self._tail_eigenvalue and (unknown := np.isnan(n) & (risk > never)).any():
-            raise InputValueError(
-                f"risk={risk[unknown][0]:g} is below the energy of the degrees that this spectrum "
-                f"leaves out, {self.tail_energy:.3g}"
-            )
-        if isinstance(law := self.geometry, PowerLaw) and law.size is None:
-            # The ridgeless risk falls to this limit; below it, only the cut-off tail crosses.
-            n[(alpha == 0) & (risk <= noise * (law.capacity - 1)) & (n > 1e6)] = np.nan
-        found = (n > 0) & (n < np.inf)
-        try:
-            self._solve(n[found], alpha[found], noise[found])
-        except NoTheoryError as error:
-            raise NoTheoryError(
-                f"the risk is not reached where the theory holds; {error}"
-            ) from None
+        # The search takes the tail for unlearnable, but a builder has only cut it off.
+        in_the_tail = Refusal(
+            np.isnan(n) & (risk > self._octaves.lost_energy - self._cut_off_energy),
+            "that is below the energy of the degrees that this spectrum leaves out, "
+            f"{self._cut_off_energy:.3g}",
+        )
+        settle([in_the_tail], refused, risk=risk)
+        # Below the geometry's bound, the search has found only an effect of cutting the tail off.
+        n[risk <= self._geometry.risk_bound(n, alpha, noise)] = np.nan
+        at = np.flatnonzero((n > 0) & (n < np.inf))
+        refusals = self._refusals(self._solve(n[at], alpha[at], noise[at]))
+        unknown, _ = settle(refusals, refused, risk=risk[at], n=n[at], alpha=alpha[at])
+        n[at[unknown]] = np.nan
         return n.reshape(shape)[()]
 
     def staircase(self, n: ArrayLike) -> Floats:
@@ -243,7 +293,8 @@ class Spectrum:
         >>> kernel.sphere("exponential", d=24, target=[0, 1, 1, 0.5]).staircase([10, 100, 1000])
         array([2.5, 1.5, 0.5])
         """
-        shape, (n,) = _points(n=n)
+        shape, (n,) = self._points(n=n)
+        self._require_room_to_sort()
         left = unlearned(self.eigenvalues, self.multiplicity, self.energy, n)
         return (left + self.tail_energy).reshape(shape)[()]
 
@@ -261,59 +312,95 @@ class Spectrum:
         >>> print(f"{spectrum.shrinkage_limit(1e6):.3f} {spectrum.krr(1e6).risk:.3f}")
         0.973 0.992
         """
-        shape, (n, alpha) = _points(n=n, alpha=alpha)
+        shape, (n, alpha) = self._points(n=n, alpha=alpha)
+        self._require_room_to_sort()
         masses = self.eigenvalues * self.multiplicity
         ridge = alpha + self.tail_trace + unlearned(self.eigenvalues, self.multiplicity, masses, n)
         with np.errstate(divide="ignore"):
-            return self._octaves.errors(np.log(ridge) - np.log(n)).bias.reshape(shape)[()]
+            return self._octaves.error_sums(np.log(ridge) - np.log(n)).bias.reshape(shape)[()]
 
     @cached_property
     def _octaves(self) -> Octaves:
+        self._require_room_to_sort()
         return Octaves(
             self.eigenvalues, self.multiplicity, self.energy, self.tail_trace, self.tail_energy
         )
 
+    @property
+    def _geometry(self) -> Geometry:
+        return self.geometry or Geometry()
+
+    @cached_property
+    def _cut_off_energy(self) -> float:
+        """The energy that a builder left unresolved: in the tail, or past its last eigenvalue."""
+        if not self.tail_eigenvalue:
+            return 0.0
+        resolved = np.trim_zeros(self.eigenvalues, "b").size
+        return self.tail_energy + float(self.energy[resolved:].sum())
+
+    def _require_room_to_sort(self) -> None:
+        levels = self.eigenvalues.size
+        require_memory(_BYTES_PER_LEVEL * levels, f"sorting a spectrum of {levels:,} levels")
+
+    def _points(
+        self, bytes_per_point: int = _BYTES_PER_POINT, /, **given: ArrayLike
+    ) -> tuple[tuple[int, ...], list[Floats]]:
+        """Begin a method: check that the levels are still current, and broadcast the arguments."""
+        self._geometry.require_unchanged()
+        return checked_points(given, positive=("n", "width"), bytes_per_point=bytes_per_point)
+
     def _solve(
         self, n: Floats, alpha: Floats, noise: Floats, width: Floats | None = None
-    ) -> tuple[Floats, dict[str, Floats]]:
-        """Return log kappa and the errors at flat points, unless they cannot be trusted."""
+    ) -> RidgeSolution:
         width = np.full(n.size, np.inf) if width is None else width
         log_kappa = solve_log_kappa(self._octaves, n, width, alpha)
-        columns = risk_columns(self._octaves, n, width, alpha, noise, log_kappa)
-        size, ridge = np.minimum(n, width), columns["effective_ridge"]
+        return solution_at(self._octaves, n, width, alpha, noise, log_kappa)
 
-        def refuse(where: Bools, reason: str) -> None:
-            if where.any():
-                at = np.argmax(where)
-                raise NoTheoryError(f"no prediction at n={n[at]:g}, alpha={alpha[at]:g}: {reason}")
+    def _learned_tail(self, solution: RidgeSolution) -> Refusal:
+        return learned_tail(solution, self.tail_eigenvalue, self.tail_trace, self._cut_off_energy)
 
-        if isinstance(self.geometry, Geometry):
-            refuse(*self.geometry.far_off(n, width, alpha, ridge, self._octaves.rank))
-        if self._tail_eigenvalue:
-            with np.errstate(all="ignore"):
-                learned = self._tail_eigenvalue * n / ridge
-                weight = self.tail_trace / ridge * (n / size) + self.tail_energy / columns["risk"]
-                refuse(
-                    learned * weight > _TRUNCATION_TOLERANCE,
-                    "the fit would learn levels past those that this spectrum resolves. Use "
-                    "a smaller n or a larger alpha, or give h as a power series",
-                )
-        return log_kappa, columns
+    def _fit_refusals(self, solution: RidgeSolution) -> list[Refusal]:
+        return [*self._geometry.fit_refusals(solution), self._learned_tail(solution)]
 
-    def _built(self, geometry: Geometry | PowerLaw, tail_eigenvalue: float) -> "Spectrum":
-        """Record a builder's arguments, and how large the eigenvalues that it left out are."""
-        vars(self).update(geometry=geometry, _tail_eigenvalue=tail_eigenvalue)
-        return self
+    def _refusals(self, solution: RidgeSolution) -> list[Refusal]:
+        return [*self._fit_refusals(solution), *self._geometry.risk_refusals(solution)]
 
-    def _key(self) -> tuple[Any, ...]:
+    def _ridge_risk(
+        self,
+        shape: tuple[int, ...],
+        n: Floats,
+        width: Floats | None,
+        alpha: Floats,
+        noise: Floats,
+        refused: Refused,
+    ) -> RidgeRisk:
+        solution = self._solve(n, alpha, noise, width)
+        unknown, reason = settle(self._refusals(solution), refused, n=n, width=width, alpha=alpha)
+        computed = {
+            name: np.where(unknown, np.nan, getattr(solution, name)) for name in _COMPUTED_FIELDS
+        }
+        inputs = {"n": n, "width": width, "alpha": alpha, "noise_variance": noise}
+        return RidgeRisk.from_columns(shape, **inputs, **computed, refused=unknown, reason=reason)
+
+    def _levels_key(self) -> tuple[bytes | float, ...]:
         arrays = (self.eigenvalues, self.energy, self.multiplicity)
-        return (*(x.tobytes() for x in arrays), self.tail_trace, self.tail_energy, self.geometry)
+        return (*(x.tobytes() for x in arrays), self.tail_trace, self.tail_energy)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Spectrum) and self._key() == other._key()
+        return (
+            isinstance(other, Spectrum)
+            and self._levels_key() == other._levels_key()
+            and (self.geometry, self.tail_eigenvalue) == (other.geometry, other.tail_eigenvalue)
+        )
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(self._levels_key())  # a user's function in the geometry may have no hash
+
+    def __reduce__(self) -> tuple[Callable[..., Spectrum], tuple[Any, ...]]:
+        """Copy through the constructor: NumPy's own copies of the arrays would be writable."""
+        build = partial(type(self), geometry=self.geometry, tail_eigenvalue=self.tail_eigenvalue)
+        arrays = (self.eigenvalues, self.energy, self.multiplicity)
+        return build, (*arrays, self.tail_trace, self.tail_energy)
 
     def __repr__(self) -> str:
         lines = []

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mmtheory.kernel.octaves import Octaves
-from mmtheory.kernel.solver import risk_columns, solve_log_kappa
+from mmtheory.kernel.solver import solution_at, solve_log_kappa
 from mmtheory.numerics.arrays import Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.errors import require_converged
@@ -17,6 +17,8 @@ from mmtheory.numerics.errors import require_converged
 _STEP = 1 / 16  # in log kappa, on which a share x/(x + kappa) changes over about 1
 _MARGIN = 25  # this far past the eigenvalues, every sum is a power of kappa
 _BUDGET = 1 << 18  # points times scanned values, at once
+_VALLEY_DEPTH = 1.1  # a valley's floor is by far less than this factor below the scanned risks
+_SUM_ROUNDING = 1e-14  # summed in another order, the energy may differ in its last digits
 
 
 class _Scan:
@@ -28,7 +30,7 @@ class _Scan:
 
     def __init__(self, octaves: Octaves, log_kappa: Floats) -> None:
         self.log_kappa = log_kappa
-        self.freedom, self.errors = octaves.freedom(log_kappa), octaves.errors(log_kappa)
+        self.freedom, self.errors = octaves.freedom(log_kappa), octaves.error_sums(log_kappa)
 
     @classmethod
     def across(cls, octaves: Octaves) -> "_Scan":
@@ -43,7 +45,7 @@ class _Scan:
 
     def slope_at_fixed_n(self, n: Floats, noise: Floats) -> Floats:
         """Return a number with the sign of the risk's slope in kappa."""
-        z = self.freedom.spare(n) + self.freedom.slope
+        z = self.freedom.unused(n) + self.freedom.slope
         with np.errstate(all="ignore"):
             gain = np.log(self.errors.variance_slope) + np.log(self.errors.bias + noise)
             return np.asarray(np.log(self.errors.bias_slope) + np.log(z) - gain)
@@ -57,7 +59,7 @@ class _Scan:
             ratio = errors.variance / z  # n/Z is 1 + ratio, also where n overflows
             ratio_slope = ratio - 2 * errors.variance_slope / z * (1 + ratio)
             return (
-                u - self.freedom.spare(np.zeros(1)),
+                u + self.freedom.total,
                 errors.bias * (1 + ratio) + noise * ratio,
                 2 * errors.bias_slope * (1 + ratio) + (errors.bias + noise) * ratio_slope,
             )
@@ -109,13 +111,13 @@ def _deepest_valley(octaves: Octaves, scan: _Scan, n: Floats, noise: Floats) -> 
         "optimal_alpha",
         {"n": n[at], "noise_variance": noise[at]},
     )
-    alpha = np.exp(valleys.log_kappa) * np.maximum(valleys.freedom.spare(n[at]), 0)
+    alpha = np.exp(valleys.log_kappa) * np.maximum(valleys.freedom.unused(n[at]), 0)
 
     # Where the risk rises from the start, no ridge at all is one more valley.
     rising = np.flatnonzero(~falls_at_first)
     at, alpha = np.append(at, rising), np.append(alpha, np.zeros(rising.size))
     log_kappa, width = np.append(valleys.log_kappa, ridgeless[rising]), np.full(at.size, np.inf)
-    risk = risk_columns(octaves, n[at], width, alpha, noise[at], log_kappa)["risk"]
+    risk = solution_at(octaves, n[at], width, alpha, noise[at], log_kappa).risk
     order = np.lexsort((risk, at))
     return alpha[order][np.searchsorted(at[order], np.arange(n.size))]
 
@@ -129,16 +131,16 @@ def samples_for(octaves: Octaves, risk: Floats, alpha: Floats, noise: Floats) ->
 
     # A ridgeless fit of finite rank r has kappa = 0 from n = r on, and there the risk is
     # E0 + (E0 + noise) r/(n - r).
-    floor, rank = octaves.lost_energy, octaves.rank
+    lost, rank = octaves.lost_energy, octaves.rank
     ends = (lower == -np.inf) & (alpha == 0) & (rank < np.inf)
-    past_rank = ends & (risk > floor) & (floor + noise > 0)
+    past_rank = ends & (risk > lost) & (lost + noise > 0)
     samples = np.full(risk.size, np.nan)
-    samples[past_rank] = rank * (1 + (floor + noise[past_rank]) / (risk[past_rank] - floor))
-    samples[ends & (risk + floor + noise == 0)] = rank
-    # Summed in another order, the energy may differ in its last digits.
-    at_once = risk >= (floor + octaves.energy.sum()) * (1 - 1e-14)
+    samples[past_rank] = rank * (1 + (lost + noise[past_rank]) / (risk[past_rank] - lost))
+    samples[ends & (risk + lost + noise == 0)] = rank
+    # With no samples at all, the risk is the target's whole energy.
+    at_once = risk >= (lost + octaves.energy.sum()) * (1 - _SUM_ROUNDING)
     samples[at_once] = 0
-    at = np.flatnonzero((risk > floor) & ~past_rank & ~at_once)
+    at = np.flatnonzero((risk > lost) & ~past_rank & ~at_once)
 
     def excess(scan: _Scan, rows: Indices) -> Floats:
         rows = at[rows]
@@ -157,8 +159,8 @@ def _first_reached(
     """Return the largest log kappa, scanned or in a valley, whose risk is low enough; or -inf."""
     _, risks, slopes = scan.at_fixed_alpha(alpha[:, None], noise[:, None])
     reached: Floats = np.where(risks <= risk[:, None], scan.log_kappa, -np.inf).max(axis=1)
-    # A valley's floor lies between two scanned values, by far less than 10% below them.
-    near = (risks < 1.1 * risk[:, None]) & (scan.log_kappa > reached[:, None])
+    # A valley's floor may reach the risk between two scanned values that do not.
+    near = (risks < _VALLEY_DEPTH * risk[:, None]) & (scan.log_kappa > reached[:, None])
     at, cell = np.nonzero((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0) & near[:, :-1])
     valleys = _refine(
         octaves,

@@ -1,20 +1,26 @@
 """Kernel and random-features ridge regression, fitted to drawn data."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, singledispatch
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from mmtheory.finite.ridge import fit_features, fit_gram
 from mmtheory.kernel import RidgeRisk, Spectrum, power_law
-from mmtheory.kernel.geometry import Geometry, PowerLaw
+from mmtheory.kernel.builders.inner_product import InnerProductGeometry
+from mmtheory.kernel.builders.power_law import PowerLawGeometry
+from mmtheory.kernel.geometry import Geometry
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import real_number, whole_number
-from mmtheory.numerics.errors import InputTypeError, InputValueError, NoTheoryError
+from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.memory import require_memory
-from mmtheory.simulation.kernel_data import KernelData
+from mmtheory.simulation.kernel_data import KernelData, kernel_data
 from mmtheory.simulation.results import Trials
 from mmtheory.simulation.trials import Seed, run_trials
 
@@ -22,6 +28,10 @@ TEST_POINTS = 1000
 _EPS = math.ulp(1)
 _MAX_SIZE = 10**9  # memory is the limit long before
 _MODES_PER_SAMPLE = 20  # drawn from an infinite power law; the rest act as a ridge
+_LEAST_MODES = 1000  # the same, for a small n
+_BYTES_PER_ENTRY = 40  # of a kernel matrix, of which LAPACK and NumPy hold five copies at once
+_BYTES_PER_GAUSSIAN = 64  # of a matrix of eigenfunctions, whose SVD needs three more
+_RESOLVED = 100  # an eigenvalue this many times the rounding has two good digits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,13 +56,11 @@ class KernelTrials(Trials):
 
     def theory(self) -> RidgeRisk:
         """Return the theory's result at the simulated point, or NaNs where it has none."""
-        try:
-            if self.width is None:
-                return self.spectrum.krr(self.n, self.alpha, self.noise_variance)
-            return self.spectrum.rfrr(self.n, self.width, self.alpha, self.noise_variance)
-        except NoTheoryError:  # such points are what simulation is for
-            unknown = np.full(5, np.nan)
-            return RidgeRisk(*(getattr(self, name) for name in self.inputs), *unknown)
+        if self.width is None:
+            return self.spectrum.krr(self.n, self.alpha, self.noise_variance, refused="nan")
+        return self.spectrum.rfrr(
+            self.n, self.width, self.alpha, self.noise_variance, refused="nan"
+        )
 
 
 def simulate_kernel(
@@ -104,22 +112,63 @@ def simulate_kernel(
     width = None if width is None else whole_number("width", width, 1, _MAX_SIZE)
     alpha = real_number("alpha", alpha, "non-negative")
     noise = real_number("noise_variance", noise_variance, "non-negative")
-    if isinstance(geometry := spectrum.geometry, Geometry):
-        data, rows = KernelData(geometry), n + TEST_POINTS
-        memory = 40 * (rows + (width or 0) + data.shifts) * (rows + geometry.d)
-        trial = partial(_geometric_trial, data)
-        modes, rounding = spectrum, n * _EPS  # of a Gram matrix
-    else:
-        modes = _drawable(spectrum, n)
-        memory = 40 * (n + (width or 0)) * (n + int(modes.multiplicity.sum()))
-        trial = partial(_gaussian_trial, modes)
-        rounding = ((n + modes.multiplicity.sum()) * _EPS) ** 2  # of its square root
-    require_memory(memory, "one trial of this size")
-    _require_resolvable(modes, min(n, width or n), alpha / n, rounding)
-    columns = run_trials(
-        partial(trial, n, width, alpha, noise), trials, rng=rng, n_jobs=n_jobs, memory=memory
-    )
+    geometry = spectrum.geometry or Geometry()
+    geometry.require_unchanged()
+    plan = _plan(geometry, spectrum, n, width or 0)
+    require_memory(plan.memory, f"one trial with n={n:,}")
+    _require_resolvable(plan.modes, min(n, width or n), alpha / n, plan.rounding)
+    trial = partial(plan.trial, n, width, alpha, noise)
+    columns = run_trials(trial, trials, rng=rng, n_jobs=n_jobs, memory=plan.memory)
     return KernelTrials(n, width, alpha, noise, **columns, spectrum=spectrum)
+
+
+class _Plan(NamedTuple):
+    """How a spectrum is simulated."""
+
+    trial: Callable[[int, int | None, float, float, np.random.Generator], dict[str, float]]
+    modes: Spectrum  # the levels that are drawn
+    memory: float  # the bytes that one trial needs
+    rounding: float  # of the eigenvalues that the fit sees, relative to the largest
+
+
+@singledispatch
+def _plan(geometry: Geometry, spectrum: Spectrum, n: int, width: int) -> _Plan:
+    """Draw Gaussian eigenfunctions, for a spectrum that has no points."""
+    if (fraction := spectrum.multiplicity % 1 > 0).any():
+        raise InputValueError(
+            f"simulation needs whole multiplicities, got {spectrum.multiplicity[fraction][0]}"
+        )
+    columns = n + float(spectrum.multiplicity.sum())
+    return _Plan(
+        partial(_gaussian_trial, spectrum),
+        spectrum,
+        memory=_BYTES_PER_GAUSSIAN * (n + width + 1) * columns,
+        rounding=(columns * _EPS) ** 2,  # the fit factors the square root of the Gram matrix
+    )
+
+
+@_plan.register
+def _power_law_plan(geometry: PowerLawGeometry, spectrum: Spectrum, n: int, width: int) -> _Plan:
+    """Draw the first modes of an infinite power law, and leave the rest in the tail."""
+    if geometry.size is None:
+        size = max(_MODES_PER_SAMPLE * n, _LEAST_MODES)
+        require_memory(_BYTES_PER_GAUSSIAN * n * size, f"one trial with n={n:,}")
+        head = power_law(geometry.capacity, geometry.source, size)
+        trace, energy = special.zeta([geometry.capacity, geometry.energy_exponent], size + 1)
+        spectrum = Spectrum(head.eigenvalues, head.energy, 1, trace, energy)
+    return _plan(Geometry(), spectrum, n, width)
+
+
+@_plan.register
+def _points_plan(geometry: InnerProductGeometry, spectrum: Spectrum, n: int, width: int) -> _Plan:
+    """Draw the geometry's own points, and evaluate its kernel."""
+    data, rows = kernel_data(geometry), n + TEST_POINTS
+    return _Plan(
+        partial(_geometric_trial, data),
+        spectrum,
+        memory=_BYTES_PER_ENTRY * (rows + width + data.shifts) * (rows + geometry.d),
+        rounding=n * _EPS,
+    )
 
 
 def _require_resolvable(spectrum: Spectrum, size: int, ridge: float, rounding: float) -> None:
@@ -130,7 +179,7 @@ def _require_resolvable(spectrum: Spectrum, size: int, ridge: float, rounding: f
         return
     last = min(int(np.searchsorted(np.cumsum(counts), size)), order.size - 1)
     rest = eigenvalues[last + 1 :] @ counts[last + 1 :] + spectrum.tail_trace
-    if eigenvalues[last] + rest / size + ridge < 100 * rounding * eigenvalues[0]:
+    if eigenvalues[last] + rest / size + ridge < _RESOLVED * rounding * eigenvalues[0]:
         raise InputValueError(
             f"a fit of {size} eigenfunctions spans eigenvalues from {eigenvalues[0]:.3g} to "
             f"{eigenvalues[last]:.3g}, more than double precision resolves; use a larger alpha"
@@ -163,21 +212,6 @@ def _geometric_trial(
     return _outcome(bias, variance, errors[:n])
 
 
-def _drawable(spectrum: Spectrum, n: int) -> Spectrum:
-    """Return a spectrum with whole multiplicities, to stand for one that has no points."""
-    if isinstance(law := spectrum.geometry, PowerLaw) and law.size is None:
-        size = max(_MODES_PER_SAMPLE * n, 1000)
-        require_memory(40 * n * size, "one trial of this size")
-        head = power_law(law.capacity, law.source, size)
-        trace, energy = special.zeta([law.capacity, 1 + 2 * law.capacity * law.source], size + 1)
-        return Spectrum(head.eigenvalues, head.energy, 1, trace, energy)
-    if (fraction := spectrum.multiplicity % 1 > 0).any():
-        raise InputValueError(
-            f"simulation needs whole multiplicities, got {spectrum.multiplicity[fraction][0]}"
-        )
-    return spectrum
-
-
 def _gaussian_trial(
     spectrum: Spectrum,
     n: int,
@@ -196,12 +230,13 @@ def _gaussian_trial(
     if width is None:
         design = np.hstack([values * scales.T, math.sqrt(tail) * np.eye(n, n if tail else 0)])
         weights = fit_features(design, labels, alpha)
-        fitted, stray = scales * weights[: theta.size], np.zeros(2)
+        fitted, in_tail = scales * weights[: theta.size], np.zeros(2)
     else:
         loadings = scales * rng.standard_normal((theta.size, width)) / math.sqrt(width)
         design = values @ loadings + math.sqrt(tail / width) * rng.standard_normal((n, width))
         weights = fit_features(design, labels, alpha)
-        fitted, stray = loadings @ weights, tail * np.mean(weights**2, axis=0)
+        fitted, in_tail = loadings @ weights, tail * np.mean(weights**2, axis=0)
+    # The eigenfunctions are orthonormal, so a test error is a sum of squared coefficients.
     fitted[:, 0] -= theta
-    bias, variance = np.sum(fitted**2, axis=0) + stray
+    bias, variance = np.sum(fitted**2, axis=0) + in_tail
     return _outcome(bias + spectrum.tail_energy, variance, labels - design @ weights)

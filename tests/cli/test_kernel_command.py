@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -68,13 +69,36 @@ def test_plot(tmp_path, extra):
     assert (tmp_path / "risk.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("extra", ["", "--trials 2"])
+def test_the_field_is_the_one_drawn(tmp_path, extra):
+    path = tmp_path / "risk.svg"
+    run(f"-d 24 --target 0,1 -n 10,20 --plot {path} --field bias {extra}")
+    assert "<!-- bias -->" in path.read_text("utf-8")
+
+
 def test_simulation_answers_where_the_theory_does_not():
     line = "-d 4 --target 0,1 -n 30.2 --alpha 0,1 --noise-variance 0.25 --trials 20 --seed 0"
     ridgeless, ridged = records(line)
     assert (ridgeless["n"], ridgeless["risk"]) == (30, None)
-    assert ridgeless["simulated_risk"] > ridged["simulated_risk"]
+    assert ridgeless["simulated_risk"] > 5 * ridged["simulated_risk"]
     assert abs(ridged["simulated_risk"] - ridged["risk"]) < 4 * ridged["simulated_risk_se"]
     assert records(line) == [ridgeless, ridged]
+
+
+@pytest.mark.parametrize("extra", ["", "--trials 2"])
+@pytest.mark.parametrize(
+    "options", ["--alpha 0,1 --noise-variance 4", "--alpha optimal --noise-variance 0,4"]
+)
+def test_refused_rows_are_nan_and_counted(tmp_path, options, extra):
+    plot = f"--plot {tmp_path / 'risk.png'}"
+    result = run(f"-d 4 --target 0,1,1 -n 50,100 {options} {extra} {plot} --format json")
+    rows = json.loads(result.stdout)
+    assert [row["n"] for row in rows] == [50, 50, 100, 100]
+    assert [row["risk"] is None for row in rows] == [True, False] * 2
+    assert [row["alpha"] is None for row in rows] == ["optimal" in options, False] * 2
+    if extra:
+        assert [row["simulated_risk"] is None for row in rows] == ["optimal" in options, False] * 2
+    assert re.search("in 2 of 4 rows: .*the dimension is below 8", result.stderr)
 
 
 @pytest.mark.parametrize(
@@ -83,6 +107,7 @@ def test_simulation_answers_where_the_theory_does_not():
         ("-n 10", "sphere needs --d and --target"),
         ("-d 24 --target 1 --snr 3 -n 10", "sphere does not take --snr"),
         ("-d 4 --target 1 -n 10", "--trials"),
+        ("-d 4 --target 0,1 -n 50 --alpha optimal --trials 2", "no prediction for any row"),
         ("-d 24 --target 1 --h exp(t) -n 10", "h must be one of"),
         ("-d 24 --target 1 --h 1,-1 -n 10", "not a positive semi-definite"),
         ("-d 24 --target 1 -n 10 --width 5 --alpha optimal", "without --width"),

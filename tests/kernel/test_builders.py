@@ -136,6 +136,20 @@ def test_spiked_spectra_match_diagonalisation(h):
     assert_allclose(all_eigenvalues(kernel.spiked(h, 7, 3, 5, [1]), len(t)), values, atol=1e-14)
 
 
+def test_averaging_over_shifts_divides_the_trace_of_the_tail():
+    # K(z, z) is the mean of h over the shifts of z, and all but one are nearly orthogonal to z.
+    spectrum = kernel.cyclic("relu", 10**6, [1])
+    assert_allclose(masses(spectrum).sum() + spectrum.tail_trace, 1 / np.pi, rtol=1e-5)
+
+
+def test_pooling_multiplies_the_largest_eigenvalues_of_the_tail():
+    plain, pooled = (
+        kernel.hypercube("relu", 200, [1]),
+        kernel.convolutional("relu", 200, 200, 5, [1]),
+    )
+    assert pooled.tail_eigenvalue == 5 * plain.tail_eigenvalue > 0
+
+
 def test_convolution_over_everything_without_pooling_is_the_hypercube():
     first, second = (
         kernel.convolutional("relu", 60, 60, 1, "abs"),

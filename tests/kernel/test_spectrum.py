@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -118,7 +119,10 @@ def test_a_spectrum_is_a_frozen_value():
         spectrum.tail_trace = 1
     with pytest.raises(ValueError, match="read-only"):
         spectrum.energy[0] = 1
-    assert {pickle.loads(pickle.dumps(TWO_PEAKS))} == {TWO_PEAKS}
+    copy = pickle.loads(pickle.dumps(TWO_PEAKS))
+    assert {copy} == {TWO_PEAKS} != {replace(TWO_PEAKS)}
+    with pytest.raises(ValueError, match="read-only"):
+        copy.energy[0] = 1
     assert "multiplicity=[1, 24, 299, 2576, 17250, ... 364 more]" in repr(TWO_PEAKS)
 
 

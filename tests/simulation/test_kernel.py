@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import mmtheory as mm
 from mmtheory import kernel
-from mmtheory.simulation.kernel_data import KernelData
+from mmtheory.simulation.kernel_data import kernel_data
 from mmtheory.verification import kernel_checks
 
 BUILDERS = {
@@ -47,7 +47,7 @@ def test_a_singular_kernel_past_its_rank():
 @pytest.mark.parametrize("name", BUILDERS)
 @pytest.mark.parametrize("h", ["relu", [1, 0, 1]])
 def test_random_features_average_to_the_kernel(name, h):
-    data, rng = KernelData(BUILDERS[name](h, [1]).geometry), np.random.default_rng(0)
+    data, rng = kernel_data(BUILDERS[name](h, [1]).geometry), np.random.default_rng(0)
     z = data.points(rng, 5)
     z[4] = z[3]
     features, gram = data.features(rng, z, 40_000), data.gram(z, z)
@@ -56,7 +56,7 @@ def test_random_features_average_to_the_kernel(name, h):
 
 @pytest.mark.parametrize("name", BUILDERS)
 def test_a_target_has_its_energies(name):
-    data, rng = KernelData(BUILDERS[name]("relu", [4, 1, 2]).geometry), np.random.default_rng(0)
+    data, rng = kernel_data(BUILDERS[name]("relu", [4, 1, 2]).geometry), np.random.default_rng(0)
     values = data.target(rng, data.points(rng, 50_000))
     assert_allclose([abs(values.mean()), values.var()], [2, 3], rtol=0.05)
 
@@ -68,8 +68,25 @@ def test_results_depend_on_the_seed_alone():
     assert first.risk.tolist() != mm.simulate_kernel(spectrum, 20, trials=3, rng=2).risk.tolist()
 
 
+@pytest.mark.parametrize(
+    ("name", "risk"),
+    [
+        ("sphere", 0.6201086181979663),
+        ("hypercube", 0.4328531346955514),
+        ("cyclic", 0.13308463953424815),
+        ("patches", 0.4065190907246375),
+        ("pooled", 0.2908731209443026),
+        ("spiked", 0.5804309662365414),
+    ],
+)
+def test_a_seed_gives_what_it_gave_in_the_first_release(name, risk):
+    run = mm.simulate_kernel(BUILDERS[name]("relu", "relu"), 20, 10, 0.1, 0.25, trials=1, rng=0)
+    assert_allclose(run.risk, risk, rtol=1e-9)
+
+
 def test_the_checks_pass_and_notice_a_wrong_theory():
     rows = list(kernel_checks.kernel_checks(np.random.default_rng(0)))
+    assert len({row.case for row in rows}) == 7
     assert all(row.passed for row in rows)
     assert not any(replace(row, theory=1.35 * row.theory).passed for row in rows)
 

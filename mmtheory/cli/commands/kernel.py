@@ -1,6 +1,8 @@
 """``mmtheory kernel``."""
 
+import dataclasses
 import inspect
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import mmtheory as mm
 from mmtheory.cli.models import show
 from mmtheory.cli.options import Numbers, format_option, grid, plot_option, seed_option
 from mmtheory.cli.output import figure_file, print_columns
-from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.errors import InputValueError, NoTheoryError
 
 _BUILDERS = ("sphere", "hypercube", "cyclic", "convolutional", "spiked", "power-law")
 _DEFAULTS = {"h": "exponential", "pooling": 1, "size": None}
@@ -91,7 +93,8 @@ def command(
 ) -> None:
     """Kernel and random-features ridge regression.
 
-    There is a row for every combination of n, width, alpha and noise variance. For example:
+    There is a row for every combination of n, width, alpha and noise variance. A row where
+    the theory is refused holds NaN; if every row is, the command fails. For example:
 
     \b
         mmtheory kernel -d 24 --target 0,1,1,0.5 -n 10:1e4:13:log --noise-variance 0.25
@@ -101,39 +104,72 @@ def command(
         n, width = _rounded(n), width and _rounded(width)
     if not isinstance(alpha, str):
         points = grid(n=n, width=width, alpha=alpha, noise_variance=noise_variance)
+        method = spectrum.krr if width is None else spectrum.rfrr
+        theory = method(**points, refused="nan")
     elif alpha == "optimal" and width is None:
-        points = grid(n=n, noise_variance=noise_variance)
-        points["alpha"] = spectrum.optimal_alpha(**points)
-        if points["alpha"].max() == float("inf"):
-            raise InputValueError(
-                "this kernel can learn none of the target, so no alpha is optimal"
-            )
+        theory = _at_optimal_alpha(spectrum, **grid(n=n, noise_variance=noise_variance))
     else:
         raise InputValueError(
             f"--alpha takes numbers or, without --width, 'optimal'; got {alpha!r}"
         )
     if trials is None:
-        fit = spectrum.krr(**points) if width is None else spectrum.rfrr(**points)
-        show(fit, output_format, plot_file, field)
-        return
+        _report_refusals(theory, can_go_on=not theory.refused.all())
+        show(theory, output_format, plot_file, field)
+    else:
+        _show_with_trials(spectrum, theory, trials, seed, output_format, plot_file, field)
 
+
+def _at_optimal_alpha(
+    spectrum: "mm.kernel.Spectrum", n: Any, noise_variance: Any
+) -> "mm.kernel.RidgeRisk":
+    """Return the errors at the best ridge; where they are refused, that ridge is NaN too."""
     import numpy as np
 
-    rng = np.random.default_rng(seed)
-    table = np.stack(np.broadcast_arrays(*points.values()), axis=-1)
+    # A copy has no geometry, so it gives the formulas' best ridge even where `krr` refuses it.
+    alpha = dataclasses.replace(spectrum).optimal_alpha(n, noise_variance)
+    if alpha.max() == np.inf:
+        raise InputValueError("this kernel can learn none of the target, so no alpha is optimal")
+    theory = spectrum.krr(n, alpha, noise_variance, refused="nan")
+    return dataclasses.replace(theory, alpha=np.where(theory.refused, np.nan, alpha))
+
+
+def _report_refusals(theory: "mm.kernel.RidgeRisk", can_go_on: bool) -> None:
+    """Say how many rows are refused for each reason, or fail if that leaves nothing to print."""
+    reasons = Counter(theory.reason[theory.refused])
+    if not can_go_on:
+        raise NoTheoryError(f"no prediction for any row: {next(iter(reasons))}")
+    for reason, count in reasons.items():
+        rows = f"{count:,} of {theory.refused.size:,} rows"
+        click.echo(f"The theory is refused, and NaN, in {rows}: {reason}", err=True)
+
+
+def _show_with_trials(
+    spectrum: "mm.kernel.Spectrum",
+    theory: "mm.kernel.RidgeRisk",
+    trials: int,
+    seed: int | None,
+    output_format: str,
+    plot_file: Path | None,
+    field: str | None,
+) -> None:
+    """Print and draw the theory, with a simulation of each row that has a ridge."""
+    import numpy as np
+
+    rng, columns = np.random.default_rng(seed), theory.to_dict()
+    rows = np.flatnonzero(~np.isnan(columns["alpha"]))
+    _report_refusals(theory, can_go_on=rows.size > 0)
+    inputs = [name for name in theory.inputs if name in columns]
     runs = [
-        mm.simulate_kernel(spectrum, **dict(zip(points, row, strict=True)), trials=trials, rng=rng)
-        for row in table.reshape(-1, len(points)).tolist()
+        mm.simulate_kernel(
+            spectrum, **{name: columns[name][row] for name in inputs}, trials=trials, rng=rng
+        )
+        for row in rows
     ]
-    rows = [run.theory().to_dict() for run in runs]  # NaN where the theory has no prediction
-    columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-    if np.isnan(columns["risk"]).any():
-        click.echo("The theory is NaN where it is refused; without --trials it says why.", err=True)
     if plot_file:
-        theory = mm.kernel.RidgeRisk.from_columns(table.shape[:-1], **{"width": None, **columns})
         with figure_file(plot_file) as ax:
             mm.plot.curve(theory, field, simulations=runs, ax=ax)
-    mean, error = np.transpose([run.estimate("risk") for run in runs])
+    mean, error = np.full((2, theory.refused.size), np.nan)
+    mean[rows], error[rows] = np.transpose([run.estimate("risk") for run in runs])
     print_columns(columns | {"simulated_risk": mean, "simulated_risk_se": error}, output_format)
 
 

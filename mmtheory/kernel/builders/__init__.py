@@ -1,0 +1,1 @@
+"""A file for each geometry: its builder, and where its theory is refused."""
