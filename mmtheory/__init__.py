@@ -22,12 +22,25 @@ _HOMES = {
     "separation": "finite",
     "Activation": "laws",
     "CustomLink": "laws",
+    "Link": "laws",
     "Logistic": "laws",
+    "Loss": "laws",
     "MarchenkoPastur": "laws",
     "Probit": "laws",
     "Sign": "laws",
+    "BenignOverfitting": "classification",
+    "CustomFeatures": "classification",
+    "Erm": "classification",
+    "FKappa": "classification",
+    "FeatureSpectrum": "classification",
+    "FixedPoint": "classification",
     "IndependentFeatures": "classification",
+    "MaxMargin": "classification",
+    "Model": "classification",
     "RandomFeatures": "classification",
+    "Sums": "classification",
+    "Threshold": "classification",
+    "WideLimit": "classification",
     "f_kappa": "classification",
     "simulate": "simulation",
     "simulate_kernel": "simulation",
@@ -44,8 +57,19 @@ if TYPE_CHECKING:
     from mmtheory import plot as plot
     from mmtheory import simulation as simulation
     from mmtheory import verification as verification
+    from mmtheory.classification import BenignOverfitting as BenignOverfitting
+    from mmtheory.classification import CustomFeatures as CustomFeatures
+    from mmtheory.classification import Erm as Erm
+    from mmtheory.classification import FeatureSpectrum as FeatureSpectrum
+    from mmtheory.classification import FixedPoint as FixedPoint
+    from mmtheory.classification import FKappa as FKappa
     from mmtheory.classification import IndependentFeatures as IndependentFeatures
+    from mmtheory.classification import MaxMargin as MaxMargin
+    from mmtheory.classification import Model as Model
     from mmtheory.classification import RandomFeatures as RandomFeatures
+    from mmtheory.classification import Sums as Sums
+    from mmtheory.classification import Threshold as Threshold
+    from mmtheory.classification import WideLimit as WideLimit
     from mmtheory.classification import f_kappa as f_kappa
     from mmtheory.data import critical_size as critical_size
     from mmtheory.data import kernel_learning_curve as kernel_learning_curve
@@ -54,7 +78,9 @@ if TYPE_CHECKING:
     from mmtheory.finite import separation as separation
     from mmtheory.laws import Activation as Activation
     from mmtheory.laws import CustomLink as CustomLink
+    from mmtheory.laws import Link as Link
     from mmtheory.laws import Logistic as Logistic
+    from mmtheory.laws import Loss as Loss
     from mmtheory.laws import MarchenkoPastur as MarchenkoPastur
     from mmtheory.laws import Probit as Probit
     from mmtheory.laws import Sign as Sign

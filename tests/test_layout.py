@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,7 +51,16 @@ def test_a_folder_imports_only_from_those_above_it(layer):
         ("import mmtheory.cli", ["numpy"]),
         (
             "from mmtheory import Sign, RandomFeatures, kernel; RandomFeatures(Sign(), 'tanh')",
-            ["matplotlib", "sympy", "mpmath", "pandas", "joblib", "scipy.stats", "scipy.optimize"],
+            [
+                "matplotlib",
+                "sympy",
+                "mpmath",
+                "pandas",
+                "joblib",
+                "scipy.stats",
+                "scipy.optimize",
+                "xarray",
+            ],
         ),
     ],
 )
@@ -73,3 +83,29 @@ def test_bad_input_is_never_reported_with_a_builtin_type():
     for path in ROOT.rglob("*.py"):
         calls = (n for n in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(n, ast.Call))
         assert not {"ValueError", "TypeError"} & {getattr(n.func, "id", "") for n in calls}, path
+
+
+def imported_names(folder):
+    for path in (ROOT / "classification" / folder).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    ("folder", "unknown"),
+    [
+        ("scores", r"\.(spectra|solve|models)\."),
+        ("spectra", r"\.(scores|solve|models|laws)\."),
+        ("solve", r"\.models\.|[lL]ink|Discrete|Layer|InfiniteWidth|RandomLabels|activations"),
+    ],
+)
+def test_the_solver_knows_no_kind_of_model_and_its_two_sides_not_each_other(folder, unknown):
+    names = list(imported_names(folder))
+    assert names
+    assert [name for name in names if re.search(unknown, name)] == []
+
+
+def test_the_theory_meets_mpmath_in_one_module():
+    users = [path for path in ROOT.rglob("*.py") if "import mpmath" in path.read_text("utf-8")]
+    assert {path.name for path in users if path.parent.name != "cli"} == {"precision.py"}

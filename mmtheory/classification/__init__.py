@@ -1,10 +1,15 @@
-"""The theory of linear classifiers: thresholds, maximum margins and regularised losses."""
+"""The theory of linear classifiers: thresholds, maximum margins and regularised losses.
 
-from mmtheory.classification.f_kappa import FKappa, f_kappa
-from mmtheory.classification.independent import IndependentFeatures
-from mmtheory.classification.model import Model
-from mmtheory.classification.random_features import RandomFeatures
-from mmtheory.classification.results import (
+Every classifier solves the same five equations, in `solve`. They join the sample side, `scores`,
+to the feature side, `spectra`. The `models` turn a user's arguments into those two.
+"""
+
+from mmtheory.classification.models.base import Model
+from mmtheory.classification.models.custom import CustomFeatures
+from mmtheory.classification.models.f_kappa import FKappa, f_kappa
+from mmtheory.classification.models.independent import IndependentFeatures
+from mmtheory.classification.models.random_features import RandomFeatures
+from mmtheory.classification.models.results import (
     BenignOverfitting,
     Erm,
     FixedPoint,
@@ -12,16 +17,20 @@ from mmtheory.classification.results import (
     Threshold,
     WideLimit,
 )
+from mmtheory.classification.spectra import FeatureSpectrum, Sums
 
 __all__ = [
     "BenignOverfitting",
+    "CustomFeatures",
     "Erm",
     "FKappa",
+    "FeatureSpectrum",
     "FixedPoint",
     "IndependentFeatures",
     "MaxMargin",
     "Model",
     "RandomFeatures",
+    "Sums",
     "Threshold",
     "WideLimit",
     "f_kappa",

@@ -21,6 +21,7 @@ Command: TypeAlias = Callable[..., None]
 _LINKS = {"logistic": "Logistic", "probit": "Probit", "sign": "Sign"}
 _LINK_PARAMETERS = ("strength", "offset", "flip")
 _SPECTRUM_PARAMETERS = ("covariance", "theta", "weights")
+_COMMAND_AXES = (1, 1, 1)  # room for two ratios and a ridge
 
 
 class NumbersOrFile(Numbers):
@@ -49,9 +50,9 @@ _MODEL_OPTIONS = [
         show_default=True,
         help="How labels arise from the teacher's score.",
     ),
-    click.option("--strength", type=float, help="Signal strength of the link.  [default: 1]"),
-    click.option("--offset", type=float, help="Offset of the link; unbalances the labels."),
-    click.option("--flip", type=float, help="Probability that a label is reversed."),
+    click.option("--strength", type=Numbers(), help="Signal strength of the link.  [default: 1]"),
+    click.option("--offset", type=Numbers(), help="Offset of the link; unbalances the labels."),
+    click.option("--flip", type=Numbers(), help="Probability that a label is reversed."),
     click.option(
         "--activation",
         metavar="NAME",
@@ -85,7 +86,7 @@ def model_options(command: Command) -> Command:
         )
         if link == "sign" and "strength" in of_link:
             raise InputValueError("the sign link has no --strength; use --flip for noisy labels")
-        law = getattr(mm, _LINKS[link])(**of_link)
+        law = getattr(mm, _LINKS[link])(**_link_axes(of_link))
         if activation is None:
             if center:
                 raise InputValueError("--center is for random features; give an --activation too")
@@ -101,6 +102,13 @@ def model_options(command: Command) -> Command:
             command(model=mm.RandomFeatures(law, activation, fit_intercept, center), **options)
 
     return _with_options(with_model, _MODEL_OPTIONS)
+
+
+def _link_axes(parameters: dict[str, list[float]]) -> dict[str, Any]:
+    """Give each parameter that has several values an axis, ahead of those of any command."""
+    single = {name: values[0] for name, values in parameters.items() if len(values) == 1}
+    axes = grid(**{name: values for name, values in parameters.items() if name not in single})
+    return single | {name: axis.reshape(axis.shape + _COMMAND_AXES) for name, axis in axes.items()}
 
 
 def ratio_options(command: Command) -> Command:
@@ -121,17 +129,28 @@ def _with_options(command: Command, options: list[Any]) -> Command:
     return command
 
 
-def ratio_grid(model: object, **axes: list[float] | None) -> dict[str, Any]:
-    """Every combination of the given lists, among which must be the model's ratios."""
+def ratio_grid(model: "mm.Model", **axes: list[float] | None) -> dict[str, Any]:
+    """As `model_grid`, for lists among which must be the model's ratios and no other."""
     given = {name for name, values in axes.items() if "_over_" in name and values is not None}
-    if isinstance(model, mm.RandomFeatures) and given != {"p_over_d", "n_over_d"}:
-        raise InputValueError("random features take --p-over-d and --n-over-d, and no other ratio")
-    if isinstance(model, mm.IndependentFeatures) and given != {"p_over_n"}:
+    if given != set(model.ratios):
         raise InputValueError(
-            "independent features take --p-over-n, and no other ratio; "
+            "random features take --p-over-d and --n-over-d, and no other ratio"
+            if has_inputs(model)
+            else "independent features take --p-over-n, and no other ratio; "
             "--activation selects random features"
         )
-    return grid(**axes)
+    return model_grid(model, **axes)
+
+
+def model_grid(model: "mm.Model", **axes: list[float] | None) -> dict[str, Any]:
+    """Every combination of the given lists, with each other and with the link's parameters."""
+    of_link = {name: values.ravel() for name, values in model.link.varying().items()}
+    return {name: axis for name, axis in grid(**of_link, **axes).items() if name in axes}
+
+
+def has_inputs(model: "mm.Model") -> bool:
+    """Whether the features are made from d inputs, so that the ratios are p/d and n/d."""
+    return "n_over_d" in model.ratios
 
 
 def show(

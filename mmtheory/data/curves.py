@@ -16,6 +16,7 @@ from mmtheory.data.subsample import measure_critical_size, measure_curve
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import one_of
 from mmtheory.numerics.errors import ConvergenceError
+from mmtheory.numerics.grid import Grid
 from mmtheory.numerics.records import Record
 from mmtheory.simulation.trials import Seed, generator
 
@@ -206,7 +207,8 @@ def learning_curve(
 def learning_curve_of(table: Population, n: ArrayLike, method: str, rng: Seed) -> LearningCurve:
     """`learning_curve`, for a table whose analysis other questions share."""
     method = one_of("method", method, METHODS)
-    sizes = sample_sizes(n, 1 + table.fit_intercept, len(table.X))
+    grid = Grid(n=(n, "finite"))
+    sizes = sample_sizes(grid["n"], 1 + table.fit_intercept, len(table.X))
     unsuited = ""  # why the theory suits this table at no size
     if method == "auto":
         unsuited = validity.reason_against_theory(table) or validity.reason_against_curve(table)
@@ -221,7 +223,7 @@ def learning_curve_of(table: Population, n: ArrayLike, method: str, rng: Seed) -
         else:
             estimates[:, :, index] = measure_curve(table, size, own_rng)
     curve = LearningCurve.from_columns(
-        sizes.shape,
+        grid,
         n=sizes.astype(int),
         **{name: estimates[at, 0] for at, name in enumerate(_QUANTITIES)},
         **{f"{name}_se": estimates[at, 1] for at, name in enumerate(_QUANTITIES)},

@@ -17,13 +17,14 @@ from mmtheory.data.near_repeats import NearRepeats, name_rows
 from mmtheory.data.validity import NOT_CONVERGED
 from mmtheory.finite.frames import as_categorical, require_same_order
 from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.checks import flat_points, one_of, real_array
+from mmtheory.numerics.checks import one_of, real_array
 from mmtheory.numerics.errors import (
     ConvergenceError,
     InputTypeError,
     InputValueError,
     NoTheoryError,
 )
+from mmtheory.numerics.grid import Grid
 from mmtheory.numerics.memory import require_memory
 from mmtheory.numerics.records import Record
 from mmtheory.simulation.trials import Seed
@@ -119,9 +120,8 @@ def kernel_learning_curve(
     m = _row_count(gram)
     targets = _checked_targets(y, m)
     require_same_order("gram", gram, y)
-    shape, (sizes, ridges) = flat_points(
-        n=sample_sizes(n, 1, m), alpha=real_array("alpha", alpha, "non-negative")
-    )
+    grid = Grid(n=(n, "finite"), alpha=(alpha, "non-negative"))
+    sizes, ridges = sample_sizes(grid["n"], 1, m), grid["alpha"]
     generators = seeded_sizes(sizes, rng)
     uses_theory = method == "theory" or (method == "auto" and m <= _MAX_THEORY_ROWS)
     _require_room(gram, m, int(sizes.max(initial=0)), uses_theory)
@@ -139,7 +139,7 @@ def kernel_learning_curve(
         else:
             points.append(_by_theory_if_confirmed(fits, own_rng))
     columns = {name: np.array([getattr(p, name) for p in points]) for name in _Point._fields}
-    return KernelLearningCurve.from_columns(shape, n=sizes.astype(int), alpha=ridges, **columns)
+    return KernelLearningCurve.from_columns(grid, n=sizes.astype(int), alpha=ridges, **columns)
 
 
 class _Point(NamedTuple):

@@ -13,6 +13,7 @@ from mmtheory.finite.rounding import DOUBLE_ROUNDING, binary_scale
 from mmtheory.finite.sample import LabelledSample
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.errors import ConvergenceError
+from mmtheory.numerics.records import Tabular
 
 # If the rounding of one column reaches this share of another column's size, it can hide a margin
 # that lies in the smaller one. In double precision that takes sizes a million apart.
@@ -20,7 +21,7 @@ _HIDING_SHARE = 1e6 * DOUBLE_ROUNDING
 
 
 @dataclass(frozen=True, eq=False)  # == on array fields would raise
-class MaxMarginFit:
+class MaxMarginFit(Tabular):
     """The result of `fit_max_margin`.
 
     Attributes

@@ -18,6 +18,7 @@ from mmtheory.finite.null_space import NullSpace, null_space
 from mmtheory.finite.rounding import DOUBLE_ROUNDING, binary_scale, equalising_weights
 from mmtheory.finite.sample import LabelledSample
 from mmtheory.numerics.arrays import Bools, Floats, Indices
+from mmtheory.numerics.records import Tabular
 
 # Weights under which rows cancel prove those rows tied. A weight below this share of the largest
 # could be rounding, so its row is left for a later proof.
@@ -57,7 +58,7 @@ class _Cone:
 
 
 @dataclass(frozen=True, eq=False)
-class Separation:
+class Separation(Tabular):
     """The result of `separation`. Columns count from 0, and the intercept is column p.
 
     Attributes

@@ -37,10 +37,6 @@ _SNAPSHOT_TOLERANCE = 1e-12  # a pickled spectrum may meet a processor that roun
 _ROUNDING = 1e-14  # of a quadrature's sum, relative to the size of its terms
 
 
-def _is_expression(given: object) -> bool:
-    return hasattr(given, "free_symbols")  # recognises sympy's without importing it
-
-
 def _numbers(name: str, given: Any, domain: Domain, longest: int) -> tuple[float, ...]:
     values = real_array(name, given, domain)
     if values.ndim != 1 or not 1 <= values.size <= longest:
@@ -86,7 +82,9 @@ class KernelFunction:
         """Check a user's `h`."""
         if isinstance(h, str):
             return cls(one_of("h", h, NAMES))
-        if _is_expression(h):  # even one that can be called, which would take minutes to integrate
+        if activations.is_expression(
+            h
+        ):  # even one that can be called, which would take minutes to integrate
             raise InputTypeError(
                 f"h cannot be the sympy object {h}; give sympy.lambdify(symbol, expression), or "
                 "the power series"
@@ -131,7 +129,7 @@ class Target:
         """Check a user's `target`."""
         if isinstance(target, str):
             return cls(Activation(one_of("target", target, activations.NAMES)))
-        if callable(target) or _is_expression(target):
+        if callable(target) or activations.is_expression(target):
             function = Activation(target)
             edges = function.edges  # among them is every jump, which is watched from both sides
             points = np.concatenate([panel_rule(edges)[0], edges - _BESIDE, edges + _BESIDE])

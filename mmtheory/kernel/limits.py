@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.kernel.points import checked_points
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.grid import Grid
 from mmtheory.numerics.records import Record
 
 _BYTES_PER_POINT = 80  # at the peak of either closed form, as measured
@@ -58,9 +58,8 @@ def polynomial_limit(psi: ArrayLike, zeta: ArrayLike) -> PolynomialLimit:
     >>> print(f"{limit.bias_factor:.6f} {limit.variance_factor:.6f}")
     0.564309 0.308224
     """
-    shape, (psi, zeta) = checked_points(
-        {"psi": psi, "zeta": zeta}, positive=["psi"], bytes_per_point=_BYTES_PER_POINT
-    )
+    grid = Grid(_BYTES_PER_POINT, psi=(psi, "positive"), zeta=(zeta, "non-negative"))
+    psi, zeta = grid.columns.values()
     linear = psi - 1 - zeta  # v is the larger root of psi v^2 + linear v = zeta
     root = np.hypot(linear, 2 * np.sqrt(psi) * np.sqrt(zeta))
     with np.errstate(all="ignore"):
@@ -69,7 +68,7 @@ def polynomial_limit(psi: ArrayLike, zeta: ArrayLike) -> PolynomialLimit:
         variance = 1 / ((1 + v) * root)
         bias = np.where(v > 0, psi * v / root / (1 + 1 / v), 0)
     return PolynomialLimit.from_columns(
-        shape, psi=psi, zeta=zeta, bias_factor=bias, variance_factor=variance
+        grid, psi=psi, zeta=zeta, bias_factor=bias, variance_factor=variance
     )
 
 
@@ -91,13 +90,12 @@ def effective_dimension(d: ArrayLike, signal_dim: ArrayLike, snr: ArrayLike) -> 
     79.0
     """
     given = {"d": d, "signal_dim": signal_dim, "snr": snr}
-    shape, (d, signal_dim, snr) = checked_points(
-        given, positive=given, bytes_per_point=_BYTES_PER_POINT
-    )
+    grid = Grid(_BYTES_PER_POINT, **{name: (value, "positive") for name, value in given.items()})
+    d, signal_dim, snr = grid.columns.values()
     if (signal_dim > d).any():
         at = np.argmax(signal_dim > d)
         raise InputValueError(f"signal_dim must be at most d = {d[at]:g}, got {signal_dim[at]:g}")
-    return (signal_dim + (d - signal_dim) / snr).reshape(shape)[()]
+    return grid.shaped(signal_dim + (d - signal_dim) / snr)
 
 
 def unlearned(eigenvalues: Floats, multiplicity: Floats, amount: Floats, n: Floats) -> Floats:

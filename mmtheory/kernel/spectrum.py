@@ -14,13 +14,13 @@ from mmtheory.kernel import tuning
 from mmtheory.kernel.geometry import Geometry
 from mmtheory.kernel.limits import unlearned
 from mmtheory.kernel.octaves import Octaves, shares
-from mmtheory.kernel.points import checked_points
 from mmtheory.kernel.refusal import Refusal, Refused, settle
 from mmtheory.kernel.solver import RidgeRisk, RidgeSolution, solution_at, solve_log_kappa
 from mmtheory.kernel.validity import learned_tail
 from mmtheory.numerics.arrays import Floats, chunks
-from mmtheory.numerics.checks import MAX_POINTS, flat_points, real_array, real_number
+from mmtheory.numerics.checks import MAX_POINTS, Domain, real_array, real_number
 from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.grid import Grid
 from mmtheory.numerics.memory import require_memory
 
 # Peaks of memory in bytes, as tracemalloc measures them, and rounded up.
@@ -29,6 +29,7 @@ _BYTES_PER_STORED_LEVEL = 30
 _BYTES_PER_POINT = 250
 _BYTES_PER_SEARCHED_POINT = 500
 
+_DOMAINS: dict[str, Domain] = {"n": "positive", "width": "positive"}  # the rest may be 0
 _MAX_FACTORS = 5 * MAX_POINTS  # in the result of `shrinkage`
 _COMPUTED_FIELDS = ("risk", "bias", "variance", "train_error", "effective_ridge")
 
@@ -100,7 +101,10 @@ class Spectrum:
                     f"got shape {array.shape}"
                 )
         require_memory(_BYTES_PER_STORED_LEVEL * levels, f"a spectrum of {levels:,} levels")
-        for name, column in zip(given, flat_points(**given)[1], strict=True):
+        if levels > MAX_POINTS:
+            raise InputValueError(f"a spectrum has at most {MAX_POINTS:,} levels, got {levels:,}")
+        for name, array in given.items():
+            column = np.full(levels, array)
             column.flags.writeable = False
             vars(self)[name] = column
         vars(self).update(
@@ -156,8 +160,8 @@ class Spectrum:
         >>> print(spectrum.krr([30, 300, 3000], noise_variance=0.25).risk.round(4))
         [2.3258 1.2228 0.3365]
         """
-        shape, (n, alpha, noise) = self._points(n=n, alpha=alpha, noise_variance=noise_variance)
-        return self._ridge_risk(shape, n, None, alpha, noise, refused)
+        grid, (n, alpha, noise) = self._points(n=n, alpha=alpha, noise_variance=noise_variance)
+        return self._ridge_risk(grid, n, None, alpha, noise, refused)
 
     def rfrr(
         self,
@@ -180,10 +184,10 @@ class Spectrum:
         >>> print(spectrum.rfrr(300, width=[150, 300, 600], noise_variance=0.25).risk.round(4))
         [1.6312    inf 1.1053]
         """
-        shape, (n, width, alpha, noise) = self._points(
+        grid, (n, width, alpha, noise) = self._points(
             n=n, width=width, alpha=alpha, noise_variance=noise_variance
         )
-        return self._ridge_risk(shape, n, width, alpha, noise, refused)
+        return self._ridge_risk(grid, n, width, alpha, noise, refused)
 
     def shrinkage(
         self, n: ArrayLike, alpha: ArrayLike = 0, *, refused: Refused = "raise"
@@ -198,7 +202,7 @@ class Spectrum:
         >>> print(kernel.sphere("exponential", d=24, target=[1]).shrinkage(300)[:4].round(3))
         [0.999 0.965 0.517 0.037]
         """
-        shape, (n, alpha) = self._points(n=n, alpha=alpha)
+        grid, (n, alpha) = self._points(n=n, alpha=alpha)
         levels = self.eigenvalues.size
         job = f"the shrinkage of {levels:,} levels at {n.size:,} points"
         if n.size * levels > _MAX_FACTORS:
@@ -213,7 +217,7 @@ class Spectrum:
             learned, _ = shares(self.eigenvalues, solution.log_kappa[rows])
             factors[rows] = np.where(self.eigenvalues > 0, learned, 0)
         factors[unknown] = np.nan
-        return factors.reshape(*shape, levels)
+        return grid.shaped(factors, last_dim="level")
 
     def optimal_alpha(
         self, n: ArrayLike, noise_variance: ArrayLike = 0, *, refused: Refused = "raise"
@@ -229,7 +233,7 @@ class Spectrum:
         >>> print(f"{isotropic.optimal_alpha(n=50, noise_variance=0.25):.10f}")
         0.2500000000
         """
-        shape, (n, noise) = self._points(
+        grid, (n, noise) = self._points(
             _BYTES_PER_SEARCHED_POINT, n=n, noise_variance=noise_variance
         )
         alpha = tuning.optimal_alpha(self._octaves, n, noise)
@@ -240,7 +244,7 @@ class Spectrum:
         refusals.append(self._learned_tail(solution))
         unknown, _ = settle(refusals, refused, n=n, alpha=solution.alpha)
         alpha[unknown] = np.nan
-        return alpha.reshape(shape)[()]
+        return grid.shaped(alpha)
 
     def samples_for(
         self,
@@ -262,7 +266,7 @@ class Spectrum:
         >>> print(f"{spectrum.samples_for(risk=1, noise_variance=0.25):.1f}")
         476.3
         """
-        shape, (risk, alpha, noise) = self._points(
+        grid, (risk, alpha, noise) = self._points(
             _BYTES_PER_SEARCHED_POINT, risk=risk, alpha=alpha, noise_variance=noise_variance
         )
         n = tuning.samples_for(self._octaves, risk, alpha, noise)
@@ -279,7 +283,7 @@ class Spectrum:
         refusals = self._refusals(self._solve(n[at], alpha[at], noise[at]))
         unknown, _ = settle(refusals, refused, risk=risk[at], n=n[at], alpha=alpha[at])
         n[at[unknown]] = np.nan
-        return n.reshape(shape)[()]
+        return grid.shaped(n)
 
     def staircase(self, n: ArrayLike) -> Floats:
         """The risk as the dimension grows, between steps: the energy of the levels not learned.
@@ -293,10 +297,10 @@ class Spectrum:
         >>> kernel.sphere("exponential", d=24, target=[0, 1, 1, 0.5]).staircase([10, 100, 1000])
         array([2.5, 1.5, 0.5])
         """
-        shape, (n,) = self._points(n=n)
+        grid, (n,) = self._points(n=n)
         self._require_room_to_sort()
         left = unlearned(self.eigenvalues, self.multiplicity, self.energy, n)
-        return (left + self.tail_energy).reshape(shape)[()]
+        return grid.shaped(left + self.tail_energy)
 
     def shrinkage_limit(self, n: ArrayLike, alpha: ArrayLike = 0) -> Floats:
         """The risk as the dimension grows, by the tutorial's shrinkage formula.
@@ -312,12 +316,12 @@ class Spectrum:
         >>> print(f"{spectrum.shrinkage_limit(1e6):.3f} {spectrum.krr(1e6).risk:.3f}")
         0.973 0.992
         """
-        shape, (n, alpha) = self._points(n=n, alpha=alpha)
+        grid, (n, alpha) = self._points(n=n, alpha=alpha)
         self._require_room_to_sort()
         masses = self.eigenvalues * self.multiplicity
         ridge = alpha + self.tail_trace + unlearned(self.eigenvalues, self.multiplicity, masses, n)
         with np.errstate(divide="ignore"):
-            return self._octaves.error_sums(np.log(ridge) - np.log(n)).bias.reshape(shape)[()]
+            return grid.shaped(self._octaves.error_sums(np.log(ridge) - np.log(n)).bias)
 
     @cached_property
     def _octaves(self) -> Octaves:
@@ -344,10 +348,14 @@ class Spectrum:
 
     def _points(
         self, bytes_per_point: int = _BYTES_PER_POINT, /, **given: ArrayLike
-    ) -> tuple[tuple[int, ...], list[Floats]]:
+    ) -> tuple[Grid, list[Floats]]:
         """Begin a method: check that the levels are still current, and broadcast the arguments."""
         self._geometry.require_unchanged()
-        return checked_points(given, positive=("n", "width"), bytes_per_point=bytes_per_point)
+        checked = {
+            name: (value, _DOMAINS.get(name, "non-negative")) for name, value in given.items()
+        }
+        grid = Grid(bytes_per_point, **checked)
+        return grid, list(grid.columns.values())
 
     def _solve(
         self, n: Floats, alpha: Floats, noise: Floats, width: Floats | None = None
@@ -367,7 +375,7 @@ class Spectrum:
 
     def _ridge_risk(
         self,
-        shape: tuple[int, ...],
+        grid: Grid,
         n: Floats,
         width: Floats | None,
         alpha: Floats,
@@ -380,7 +388,7 @@ class Spectrum:
             name: np.where(unknown, np.nan, getattr(solution, name)) for name in _COMPUTED_FIELDS
         }
         inputs = {"n": n, "width": width, "alpha": alpha, "noise_variance": noise}
-        return RidgeRisk.from_columns(shape, **inputs, **computed, refused=unknown, reason=reason)
+        return RidgeRisk.from_columns(grid, **inputs, **computed, refused=unknown, reason=reason)
 
     def _levels_key(self) -> tuple[bytes | float, ...]:
         arrays = (self.eigenvalues, self.energy, self.multiplicity)

@@ -11,8 +11,8 @@ import numpy as np
 from mmtheory.kernel.octaves import Octaves
 from mmtheory.kernel.solver import solution_at, solve_log_kappa
 from mmtheory.numerics.arrays import Floats, Indices, chunks
-from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.scan import Cells
 
 _STEP = 1 / 16  # in log kappa, on which a share x/(x + kappa) changes over about 1
 _MARGIN = 25  # this far past the eigenvalues, every sum is a power of kappa
@@ -21,7 +21,7 @@ _VALLEY_DEPTH = 1.1  # a valley's floor is by far less than this factor below th
 _SUM_ROUNDING = 1e-14  # summed in another order, the energy may differ in its last digits
 
 
-class _Scan:
+class _Sums:
     """The sums at some values of kappa, from which the risk follows by arithmetic.
 
     With B the sum for the bias and V that for the variance, risk + noise = (B + noise) n/Z,
@@ -33,7 +33,7 @@ class _Scan:
         self.freedom, self.errors = octaves.freedom(log_kappa), octaves.error_sums(log_kappa)
 
     @classmethod
-    def across(cls, octaves: Octaves) -> "_Scan":
+    def across(cls, octaves: Octaves) -> "_Sums":
         """Scan increasing values of kappa that span the eigenvalues."""
         floors = octaves.log_floors if octaves.log_floors.size else np.zeros(1)
         return cls(octaves, np.arange(floors[-1] - _MARGIN, floors[0] + _MARGIN, _STEP))
@@ -67,50 +67,44 @@ class _Scan:
 
 def _refine(
     octaves: Octaves,
-    value: Callable[[_Scan, Indices], Floats],
-    bracket: tuple[Floats, Floats],
+    value: Callable[[_Sums, Indices], Floats],
+    cells: Cells,
     task: str,
-    points: dict[str, Floats],
-) -> _Scan:
-    """Find where ``value(scan, rows)`` rises through 0 in each bracket, which may be half open."""
-    lower, upper = bracket
-    log_kappa, converged = increasing_root(
-        lambda log_kappa, rows: (value(_Scan(octaves, log_kappa), rows), None),
-        np.where(upper < np.inf, np.maximum(upper - _STEP / 2, lower), lower + _STEP),
-        lower=lower,
-        upper=upper,
-    )
-    require_converged(converged, task, points)
-    return _Scan(octaves, log_kappa)
+    **points: Floats,
+) -> _Sums:
+    """Find where ``value(sums, rows)`` rises through 0 in each cell."""
+    log_kappa, converged = cells.roots(lambda x, rows: (value(_Sums(octaves, x), rows), None))
+    require_converged(converged, task, {name: x[cells.rows] for name, x in points.items()})
+    return _Sums(octaves, log_kappa)
 
 
 def optimal_alpha(octaves: Octaves, n: Floats, noise: Floats) -> Floats:
     """Return the ridge of least risk at flat points."""
     best = np.full(n.size, np.inf)  # with nothing to learn, it is best to predict zero
     if octaves.energy.any():
-        scan = _Scan.across(octaves)
+        scan = _Sums.across(octaves)
         for rows in chunks(n.size, scan.log_kappa.size, _BUDGET):
             best[rows] = _deepest_valley(octaves, scan, n[rows], noise[rows])
     return best
 
 
-def _deepest_valley(octaves: Octaves, scan: _Scan, n: Floats, noise: Floats) -> Floats:
+def _deepest_valley(octaves: Octaves, scan: _Sums, n: Floats, noise: Floats) -> Floats:
     ridgeless = solve_log_kappa(octaves, n, np.full(n.size, np.inf), np.zeros(n.size))
     falls_at_first = np.where(
         ridgeless > -np.inf,
-        _Scan(octaves, ridgeless).slope_at_fixed_n(n, noise) < 0,
+        _Sums(octaves, ridgeless).slope_at_fixed_n(n, noise) < 0,
         noise + octaves.lost_energy > 0,
     )
     falls = np.pad(scan.slope_at_fixed_n(n[:, None], noise[:, None]) < 0, [(0, 0), (1, 1)])
     falls = np.where(scan.edges <= ridgeless[:, None], falls_at_first[:, None], falls)
-    at, cell = np.nonzero(falls[:, :-1] & ~falls[:, 1:])
-    valleys = _refine(
-        octaves,
-        lambda scan, rows: scan.slope_at_fixed_n(n[at[rows]], noise[at[rows]]),
-        (np.maximum(scan.edges[cell], ridgeless[at]), scan.edges[cell + 1]),
-        "optimal_alpha",
-        {"n": n[at], "noise_variance": noise[at]},
-    )
+    lower = np.maximum(scan.edges[:-1], ridgeless[:, None])
+    cells = Cells.where(falls[:, :-1] & ~falls[:, 1:], lower, scan.edges[1:])
+
+    def slope(sums: _Sums, rows: Indices) -> Floats:
+        return sums.slope_at_fixed_n(n[rows], noise[rows])
+
+    valleys = _refine(octaves, slope, cells, "optimal_alpha", n=n, noise_variance=noise)
+    at = cells.rows
     alpha = np.exp(valleys.log_kappa) * np.maximum(valleys.freedom.unused(n[at]), 0)
 
     # Where the risk rises from the start, no ridge at all is one more valley.
@@ -124,7 +118,7 @@ def _deepest_valley(octaves: Octaves, scan: _Scan, n: Floats, noise: Floats) -> 
 
 def samples_for(octaves: Octaves, risk: Floats, alpha: Floats, noise: Floats) -> Floats:
     """Return the least n at which the risk is at most `risk`, or NaN, at flat points."""
-    scan = _Scan.across(octaves)
+    scan = _Sums.across(octaves)
     lower = np.empty(risk.size)
     for rows in chunks(risk.size, scan.log_kappa.size, _BUDGET):
         lower[rows] = _first_reached(octaves, scan, risk[rows], alpha[rows], noise[rows])
@@ -142,33 +136,31 @@ def samples_for(octaves: Octaves, risk: Floats, alpha: Floats, noise: Floats) ->
     samples[at_once] = 0
     at = np.flatnonzero((risk > lost) & ~past_rank & ~at_once)
 
-    def excess(scan: _Scan, rows: Indices) -> Floats:
-        rows = at[rows]
+    def excess(sums: _Sums, rows: Indices) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
-            return np.log(scan.at_fixed_alpha(alpha[rows], noise[rows])[1] / risk[rows])
+            return np.log(sums.at_fixed_alpha(alpha[rows], noise[rows])[1] / risk[rows])
 
-    bracket = lower[at], scan.edges[np.searchsorted(scan.edges, lower[at], side="right")]
-    found = _refine(octaves, excess, bracket, "samples_for", {"risk": risk[at], "alpha": alpha[at]})
+    cells = Cells(at, lower[at], scan.edges[np.searchsorted(scan.edges, lower[at], side="right")])
+    found = _refine(octaves, excess, cells, "samples_for", risk=risk, alpha=alpha)
     samples[at] = found.at_fixed_alpha(alpha[at], noise[at])[0]
     return samples
 
 
 def _first_reached(
-    octaves: Octaves, scan: _Scan, risk: Floats, alpha: Floats, noise: Floats
+    octaves: Octaves, scan: _Sums, risk: Floats, alpha: Floats, noise: Floats
 ) -> Floats:
     """Return the largest log kappa, scanned or in a valley, whose risk is low enough; or -inf."""
     _, risks, slopes = scan.at_fixed_alpha(alpha[:, None], noise[:, None])
     reached: Floats = np.where(risks <= risk[:, None], scan.log_kappa, -np.inf).max(axis=1)
     # A valley's floor may reach the risk between two scanned values that do not.
     near = (risks < _VALLEY_DEPTH * risk[:, None]) & (scan.log_kappa > reached[:, None])
-    at, cell = np.nonzero((slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0) & near[:, :-1])
-    valleys = _refine(
-        octaves,
-        lambda scan, rows: scan.at_fixed_alpha(alpha[at[rows]], noise[at[rows]])[2],
-        (scan.log_kappa[cell], scan.log_kappa[cell + 1]),
-        "samples_for",
-        {"risk": risk[at], "alpha": alpha[at]},
-    )
+    has_valley = (slopes[:, :-1] < 0) & (slopes[:, 1:] >= 0) & near[:, :-1]
+    cells = Cells.where(has_valley, scan.log_kappa[:-1], scan.log_kappa[1:])
+
+    def slope(sums: _Sums, rows: Indices) -> Floats:
+        return sums.at_fixed_alpha(alpha[rows], noise[rows])[2]
+
+    valleys, at = _refine(octaves, slope, cells, "samples_for", risk=risk, alpha=alpha), cells.rows
     deep = valleys.at_fixed_alpha(alpha[at], noise[at])[1] <= risk[at]
     np.maximum.at(reached, at[deep], valleys.log_kappa[deep])
     return reached

@@ -1,7 +1,18 @@
-"""Links, activations, losses and the Marchenko-Pastur law."""
+"""What a user names: links, activations, losses and the Marchenko-Pastur law."""
 
 from mmtheory.laws.activations import Activation
-from mmtheory.laws.links import CustomLink, Link, Logistic, Probit, Sign
+from mmtheory.laws.link import CustomLink, Link
+from mmtheory.laws.losses import Loss
 from mmtheory.laws.marchenko_pastur import MarchenkoPastur
+from mmtheory.laws.named_links import Logistic, Probit, Sign
 
-__all__ = ["Activation", "CustomLink", "Link", "Logistic", "MarchenkoPastur", "Probit", "Sign"]
+__all__ = [
+    "Activation",
+    "CustomLink",
+    "Link",
+    "Logistic",
+    "Loss",
+    "MarchenkoPastur",
+    "Probit",
+    "Sign",
+]

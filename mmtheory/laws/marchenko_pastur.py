@@ -5,6 +5,8 @@ With x = lower + (upper - lower) sin(angle / 2)^2, the continuous part has the s
 cancels near the lower edge and for small ratios.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +20,7 @@ from mmtheory.numerics.arrays import Floats, Indices, chunks
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.checks import real_array, real_number
 from mmtheory.numerics.errors import ConvergenceError, InputValueError, require_converged
-from mmtheory.numerics.functions import evaluate
+from mmtheory.numerics.functions import evaluate, require_elementwise
 from mmtheory.numerics.quadrature import ORDER, legendre_rule, panel_rule
 
 # Halving towards 0 resolves the pole of 1/x, which comes as close as |ratio - 1|.
@@ -144,6 +146,8 @@ class MarchenkoPastur:
             values = evaluate(func, self._at_angle(angle), "func")
             return values * self._angle_density(angle) * angle
 
+        lower, upper = self._at_angle(np.array([0.1, 0.9]) * np.pi)  # a pole may be at an edge
+        require_elementwise(func, lower, upper, "func")
         ends = np.array([-100, math.log(np.pi)])
         finer = np.log(np.linspace(0, np.pi, 4097)[1:])  # the bulk is a sliver of the log scale
         edges = smooth_panels(integrand, *ends, name="func", breakpoints=finer)

@@ -1,7 +1,7 @@
 """Array types, and slices that bound the memory of a batched computation."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.intp]
+Rows: TypeAlias = Indices | slice | int  # some of a batch of points
+Columns: TypeAlias = dict[str, NDArray[Any]]  # flat arrays with an entry for each point
 
 CACHE_ELEMENTS = 1 << 15  # a few temporaries of this size fit a core's second-level cache
 

@@ -31,8 +31,11 @@ _DOMAINS = {  # least value, greatest value, and the two in words
 
 def real_array(name: str, value: ArrayLike, domain: Domain = "finite") -> Floats:
     """Return `value` as an array of doubles in `domain`. It may share memory with `value`."""
-    if np.ma.is_masked(value):  # np.asarray would expose whatever lies under the mask
-        mask = np.ma.getmaskarray(np.ma.asarray(value))
+    # np.asarray would expose whatever lies under a mask, also in a list of masked rows.
+    is_list_of_rows = isinstance(value, list | tuple) and value and hasattr(value[0], "__len__")
+    parts: Any = value if is_list_of_rows else [value]
+    if any(map(np.ma.is_masked, parts)):
+        mask = np.ma.getmaskarray(np.ma.array(value))
         raise InputValueError(f"{name} has a masked entry{_first(mask)}")
     try:
         given = np.asarray(value)
@@ -108,18 +111,3 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
             f"{name} must be one of {', '.join(choices)}; got {reprlib.repr(value)}"
         )
     return value
-
-
-def flat_points(**arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:
-    """Broadcast named arrays; return the common shape, and a flat copy of each."""
-    try:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
-    except ValueError:
-        shapes = " and ".join(f"{name} {array.shape}" for name, array in arrays.items())
-        raise InputValueError(f"the shapes of {shapes} do not broadcast together") from None
-    if math.prod(shape) > MAX_POINTS:
-        raise InputValueError(
-            f"{' and '.join(arrays)} give {math.prod(shape):,} points; "
-            f"one call takes at most {MAX_POINTS:,}"
-        )
-    return shape, [np.full(shape, array).ravel() for array in arrays.values()]

@@ -7,8 +7,7 @@ import numpy as np
 
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.errors import InputTypeError, InputValueError
-from mmtheory.numerics.quadrature import Resolution
-from mmtheory.numerics.special import extend, is_extended
+from mmtheory.numerics.precision import call_in_mpmath, is_extended
 
 
 def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
@@ -16,7 +15,7 @@ def evaluate(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
     if not x.size:
         return x
     if is_extended(x):
-        return _evaluate_extended(func, x, name)
+        return call_in_mpmath(func, x, name)
     flat = x.ravel().repeat(2 if x.size == 1 else 1)  # some NumPy versions cast [x] to a scalar
     with np.errstate(all="ignore"):  # as in 1 / (1 + exp(-x)); the values are checked below
         try:
@@ -38,20 +37,20 @@ def require_elementwise(func: Callable[[Any], Any], lower: float, upper: float, 
     """Refuse a function whose value at one input depends on the others, or on chance."""
     x = np.linspace(lower, upper, 64)
     together = evaluate(func, x, name)
-    backwards = evaluate(func, x[::-1], name)[::-1]
-    try:
-        alone = np.concatenate([evaluate(func, x[[k]], name) for k in range(x.size)])
-    except InputValueError:  # as when it divides by the spread of its inputs
-        alone = np.full(x.size, np.nan)
-    for other in (backwards, alone):
-        # Vectorised libraries may round differently at the end of an array.
-        agrees = np.isclose(other, together, rtol=1e-9, atol=1e-12 * np.abs(together).max())
-        if not agrees.all():
-            k = np.argmin(agrees)
-            raise InputValueError(
-                f"{name} must be elementwise and repeatable, but at {x[k]:.6g} it gave "
-                f"{together[k]:.6g} and, among other inputs, {other[k]:.6g}"
-            )
+    others = evaluate(func, x[::-1], name)[::-1].copy()
+    for k in range(0, x.size, 9):  # both ends are among these
+        try:
+            others[k] = evaluate(func, x[[k]], name)[0]
+        except InputValueError:  # as when it divides by the spread of its inputs
+            others[k] = np.nan
+    # Vectorised libraries may round differently at the end of an array.
+    agrees = np.isclose(others, together, rtol=1e-9, atol=1e-12 * np.abs(together).max())
+    if not agrees.all():
+        k = int(np.argmin(agrees))
+        raise InputValueError(
+            f"{name} must be elementwise and repeatable, but at {x[k]:.6g} it gave "
+            f"{together[k]:.6g} and, among other inputs, {others[k]:.6g}"
+        )
 
 
 def _at_number(func: Callable[[float], Any], x: float, name: str) -> Any:
@@ -59,32 +58,3 @@ def _at_number(func: Callable[[float], Any], x: float, name: str) -> Any:
         return func(x)
     except (ArithmeticError, ValueError, NameError) as error:
         raise InputValueError(f"{name} cannot be evaluated at {x:.6g}: {error}") from error
-
-
-def _evaluate_extended(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
-    refusal = f"digits= needs {name} to compute with mpmath numbers, but it works only in doubles"
-    try:
-        values = [func(item) for item in x.flat]
-    except (TypeError, AttributeError) as error:
-        raise InputTypeError(refusal) from error
-    # A step function returns a few constants; anything else in doubles has been rounded.
-    if len({float(value) for value in values if not is_extended(value)}) > 8:
-        raise InputTypeError(refusal)
-    return extend(np.array([v if is_extended(v) else float(v) for v in values])).reshape(x.shape)
-
-
-def edge_at_zero(edges: Floats) -> list[float]:
-    """``[0]`` if panels found in doubles break at 0 and nowhere near it, else ``[]``.
-
-    Any other found edge is only near its kink. In extended precision that would hide the kink
-    from every rule, whereas leaving it out makes rules disagree, which is noticed.
-    """
-    near = edges[np.abs(edges) < 1e-3]
-    return [0.0] if near.size and np.abs(near).max() < 1e-12 else []
-
-
-def edges_between(edges: Floats, resolution: Resolution) -> Floats:
-    """Edges as dense as those found in doubles, but away from them, and so from any kink."""
-    widths = np.diff(edges)
-    inside = edges[:-1] + widths * (0.3 + 0.4 * (resolution.width % 1))  # moves with the digits
-    return resolution.numbers(inside[widths > 1e-6])

@@ -2,207 +2,210 @@
 
 A system is ordered so that each equation increases in its own unknown once the earlier equations
 are solved for theirs. Elimination then needs no pivoting, and the last unknown can always be
-bracketed. Arrays hold one column a point.
+bracketed.
+
+The unknowns are an array of shape (unknowns, points). A lone point may leave out the last axis:
+the same code then runs on NumPy's scalars, which are ten times quicker than arrays of one entry.
 """
 
-import math
-from collections.abc import Callable, Container
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmtheory.numerics.arrays import Bools, Floats, Indices
+from mmtheory.numerics.batch import Batch
 from mmtheory.numerics.bracket import increasing_root
-from mmtheory.numerics.special import epsilon, is_extended
+from mmtheory.numerics.precision import epsilon, is_extended
 
+_ROUNDINGS_OF_A_RESIDUAL = 16  # about; it is a sum over a hundred nodes, so no root is better
 _MAX_STEPS = 30
 _MAX_EVALUATIONS = 30_000  # nested searches multiply; this turns a hopeless one into an error
-_STEP_ULPS = 1e3  # a point is done when its Newton step, its estimated error, is below this
-_RESIDUAL_ULPS = 1e5  # and its residual below this
+_LARGEST_RESIDUAL = 1e-4  # with more than this, a short step means a pole and not a root
+_INNER_LENIENCY = 1e4  # an inner root only steers a bracket, so it may be this much noisier
+_BRACKET_TOLERANCE = 1e-8  # in strides; from there one Newton step reaches rounding
+_FARTHEST_STRIDES = 1e30
+_FARTHEST_STRIDES_OF_A_LOGARITHM = 350  # at two units a stride, its exponential then overflows
 
 
 class Linearization(NamedTuple):
-    """A system at one iterate of each point."""
+    """A system at one iterate. Each entry of a sequence has a value for every point."""
 
-    equations: Floats  # (k, 1 + k, points): each residual, scaled to order 1, then its gradient
-    scale: Floats  # (k, points): what an error in each unknown is measured against
-    stride: Floats  # (k, points): the longest step to trust
-    extras: Floats  # (m, points): by-products that the caller wants at the root
+    residuals: Sequence[Any]
+    jacobian: Sequence[Sequence[Any]]  # for each unknown, the slopes of all the residuals
+    sizes: Sequence[Any]  # what each residual is small against
+    scales: Sequence[Any]  # for each unknown: the least move that can change the slopes much,
+    strides: Sequence[Any]  # the longest step to trust,
+    roundings: Sequence[Any]  # and how many roundings of 1 make up one rounding error in it
+    output: Any  # a by-product that the caller wants at the root
+    output_slopes: Sequence[Any]  # in each unknown
 
 
 class Root(NamedTuple):
-    """Each point's root and the by-products there; or its best guess, if it did not converge."""
+    """Each point's root and the system's output there; its start, if it did not converge."""
 
     x: Floats
-    extras: Floats
+    output: Floats
     converged: Bools
 
 
-System: TypeAlias = Callable[[Floats, Any], Linearization]
+class System(Batch, ABC):
+    """A small system of equations at each of a batch of points."""
+
+    logarithms: tuple[int, ...] = ()  # the unknowns that overflow if they are sought too far
+
+    @abstractmethod
+    def linearize(self, x: Floats) -> Linearization:
+        """The residuals and their slopes at `x`."""
+
+    @property
+    def held(self) -> int:
+        """How many leading unknowns keep their starting values, with their equations ignored."""
+        return 0
+
+    @abstractmethod
+    def noise(self) -> Floats | float:
+        """The error, in roundings, that each point's conditioning may force on its root."""
+
+
+def solve(system: System, start: Floats) -> Root:
+    """Solve a batch of systems, each point stopping alone.
+
+    Newton's method squares the error, so a point is done once it has taken a step whose square is
+    rounding. An ill-conditioned one is also done when its steps stop shrinking, at a size
+    that `System.noise` explains. Extended numbers must start near the root.
+    """
+    with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
+        if start.ndim > 1:
+            return _Search().solve(system, start, len(start))
+        root = _Search().newton(system, start, len(start))
+        if root.converged:
+            return root
+        x, output, converged = _Search().solve(system, start[:, None], len(start))
+        return Root(x[:, 0], output[0], converged[0])
 
 
 @dataclass
-class _Batch:
-    system: System
-    noise: Floats
-    first: int
-    logarithms: Container[int]
+class _Search:
+    """One solve. Each method deals with the first `count` equations and unknowns."""
+
     evaluations: int = 0
 
-    def linearize(self, x: Floats, rows: Indices) -> Linearization:
-        self.evaluations += 1
-        return self.system(x, rows)
+    def solve(self, system: System, start: Floats, count: int) -> Root:
+        root = self.newton(system, start, count)
+        if not (root.converged.all() or is_extended(start)):
+            missed = np.flatnonzero(~root.converged)
+            rest = system.at(missed)
+            closer = self.bracket(rest, start[:, missed], count)
+            for whole, part in zip(root, self.newton(rest, closer, count), strict=True):
+                whole[..., missed] = part
+        return root
+
+    def newton(self, system: System, start: Floats, count: int) -> Root:
+        eps, free, shape = epsilon(start), slice(system.held, count), start.shape[1:]
+        root = Root(start.copy(), np.zeros(shape, start.dtype), np.zeros(shape, bool))
+        tolerance = (_ROUNDINGS_OF_A_RESIDUAL * eps) ** 0.5
+        leniency = 1 if count == len(start) else _INNER_LENIENCY
+        x, active = start.copy(), np.ones(shape, bool)
+        last_size: Any = np.inf
+        last_move: Any = []
+        trust: Any = 1.0  # the share of a stride that a step may take
+        for _ in range(_MAX_STEPS):
+            self.evaluations += 1
+            state = system.linearize(x)
+            step = _back_substitute(_eliminate(state, free))
+            size = _size(step, state.scales[free])
+
+            done, stalled = size <= tolerance, 2 * size > last_size
+            if np.count_nonzero(done | stalled):
+                roundings = _size(step, state.roundings[free]) / eps
+                done |= stalled & (roundings <= leniency * system.noise())
+                for residual, usual in zip(state.residuals[free], state.sizes[free], strict=True):
+                    done &= abs(residual) <= _LARGEST_RESIDUAL * usual
+
+            move = [*map(operator.truediv, step, state.strides[free])]
+            if np.count_nonzero(sum(map(abs, move)) > trust):
+                # A long step that undoes the last is the start of a cycle, so it is shortened.
+                length = np.abs(move).max(axis=0)
+                turned = (length > trust) & (sum(map(operator.mul, move, last_move)) < 0)
+                trust = np.where(turned, trust / 2, np.minimum(1.5 * trust, 1))[()]
+                step = [*(step / np.maximum(length / trust, 1))]
+            x[free] -= step
+
+            if np.count_nonzero(done):
+                slopes = state.output_slopes[free]
+                output = state.output - sum(map(operator.mul, slopes, step))
+                finished = active.copy()
+                finished[active] = done
+                root.x[:, finished], root.output[finished] = x[:, done], output[done]
+                root.converged[finished] = True
+            going = ~done & (size < np.inf)
+            remaining = np.count_nonzero(going)
+            if not remaining:
+                break
+            last_size, last_move = size, move
+            if remaining < going.size:
+                active[active] = going
+                rows = np.flatnonzero(going)
+                system, x = system.at(rows), x[:, rows]
+                last_size, last_move = size[rows], [part[rows] for part in move]
+                trust = np.broadcast_to(trust, going.shape)[rows]
+        return Root(root.x, root.output[()], root.converged[()])
+
+    def bracket(self, system: System, start: Floats, count: int) -> Floats:
+        """Bracket the last unknown, solving for the earlier ones at each of its values."""
+        last, free = count - 1, slice(system.held, count)
+        x, closest = start.copy(), start.copy()
+        stride = np.broadcast_to(system.linearize(start).strides[last], start.shape[1:])
+        is_logarithm = last in system.logarithms
+        farthest = _FARTHEST_STRIDES_OF_A_LOGARITHM if is_logarithm else _FARTHEST_STRIDES
+
+        def equation(strides: Floats, rows: Indices) -> tuple[Floats, Floats]:
+            self.evaluations += 1
+            if self.evaluations > _MAX_EVALUATIONS:
+                return 0 * strides, 0 * strides  # ends the search; Newton's method then fails
+            x[last, rows] = start[last, rows] + strides.clip(-farthest, farthest) * stride[rows]
+            some, trial, solved = system.at(rows), x[:, rows], np.ones(rows.size, dtype=bool)
+            if last > system.held:
+                trial, _, solved = self.solve(some, trial, last)
+                x[:, rows[solved]] = trial[:, solved]
+            state = some.linearize(trial)
+            slope, reduced = _eliminate(state, free)[-1]
+            # Where the earlier equations have no root, the nearest they came still shows the way.
+            value = np.where(solved, reduced, state.residuals[last])
+            wild = ~np.isfinite(sum(state.residuals[system.held :])) | np.isnan(value)
+            value[wild] = strides[wild] * np.inf  # the search went too far, and must turn back
+            closest[:, rows[~wild]] = trial[:, ~wild]
+            value[(np.abs(strides) > farthest) & (value * strides < 0)] = 0  # there is no root
+            return value, np.where(solved, slope * stride[rows], np.nan)
+
+        increasing_root(equation, np.zeros(start.shape[1]), tolerance=_BRACKET_TOLERANCE)
+        return closest
 
 
-def solve(
-    system: System,
-    start: Floats,
-    noise: Floats,
-    first: int = 0,
-    logarithms: Container[int] = (),
-    takes_scalars: bool = False,
-) -> Root:
-    """Solve a batch of systems; each point stops alone, at an iterate whose residual was checked.
-
-    Parameters
-    ----------
-    system : callable
-        ``system(x, rows)`` linearises the systems numbered `rows` at `x`.
-    start : ndarray, shape (k, points)
-        Doubles, or mpmath numbers near the root.
-    noise : ndarray, shape (points,)
-        The error, in units of rounding, that a point's conditioning may force on it. Steps that
-        have stopped shrinking are accepted below this.
-    first : int
-        Unknowns before this one keep their starting values, and their equations are ignored.
-    logarithms : container of int
-        The unknowns that are logarithms, and so overflow if a bracket is sought too far.
-    takes_scalars : bool
-        Whether `system` also takes one point without its axis, which is several times quicker.
-    """
-    with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
-        if takes_scalars and start.shape[1] == 1 and not is_extended(start):
-            start = _approach(system, start[:, 0], first)[:, None]
-            system = partial(_through_scalars, system)
-        batch = _Batch(system, noise, first, logarithms)
-        return _solve_leading(batch, start, np.arange(start.shape[1]), len(start))
+def _size(step: Sequence[Any], units: Sequence[Any]) -> Any:
+    return sum(map(abs, map(operator.truediv, step, units)))
 
 
-def _through_scalars(system: System, x: Floats, rows: Indices) -> Linearization:
-    return Linearization(*(part[..., None] for part in system(x[:, 0], 0)))
+def _eliminate(state: Linearization, free: slice) -> list[list[Any]]:
+    """Gaussian elimination. Row k has its slopes in the unknowns from k on, then its residual."""
+    columns = [column[free] for column in (*state.jacobian[free], state.residuals)]
+    remaining, finished = [*map(list, zip(*columns, strict=True))], []
+    while remaining:
+        (pivot, *rest), *below = remaining
+        finished.append(remaining[0])
+        remaining = []
+        for first, *entries in below:
+            factor = first / pivot
+            remaining.append([entries[k] - factor * above for k, above in enumerate(rest)])
+    return finished
 
 
-def _approach(system: System, start: Floats, first: int) -> Floats:
-    """Improve a lone start by plain Newton steps, which spare it the book-keeping of a batch."""
-    x, last_size = start.copy(), np.inf
-    for _ in range(_MAX_STEPS):
-        equations, scale, stride, _ = system(x, 0)
-        try:
-            step = np.linalg.solve(equations[first:, first + 1 :], equations[first:, 0])
-        except np.linalg.LinAlgError:
-            break
-        size = math.hypot(*(step / scale[first:]).tolist())
-        if not (size < last_size and math.hypot(*(step / stride[first:]).tolist()) < 1.5):
-            break
-        x[first:] -= step
-        if size**2 < _STEP_ULPS * math.ulp(1):  # convergence is quadratic
-            break
-        last_size = size
-    return x
-
-
-def _solve_leading(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
-    """Solve the first `count` equations for the first `count` unknowns."""
-    root = _newton(batch, start, rows, count)
-    if not (root.converged.all() or is_extended(start)):
-        missed = np.flatnonzero(~root.converged)
-        closer = _bracket(batch, start[:, missed], rows[missed], count - 1)
-        for whole, part in zip(root, _newton(batch, closer, rows[missed], count), strict=True):
-            whole[..., missed] = part
-    return root
-
-
-def _newton(batch: _Batch, start: Floats, rows: Indices, count: int) -> Root:
-    ulp, free = epsilon(start), slice(batch.first, count)
-    x, active = start.copy(), np.arange(rows.size)
-    last_size, last_strides, trust = np.full(rows.size, np.inf), np.zeros(1), np.ones(rows.size)
-    leniency = 1 if count == len(start) else 1e4  # an inner root only steers a bracket
-    for iteration in range(_MAX_STEPS):
-        state = batch.linearize(x, rows)
-        step = _newton_step(_triangular(state, free))
-        length = np.abs(step)
-        size = (length / state.scale[free]).max(axis=0) / ulp
-        done = size <= _STEP_ULPS
-        if iteration:
-            done |= (size <= leniency * batch.noise[rows]) & (2 * size > last_size)
-        done &= np.abs(state.equations[free, 0]).max(axis=0) / ulp <= _RESIDUAL_ULPS
-        if not iteration:
-            root = Root(x.copy(), state.extras, done.copy())
-        elif done.any():
-            root.x[:, active[done]] = x[:, done]
-            root.extras[:, active[done]] = state.extras[:, done]
-            root.converged[active[done]] = True
-        going = ~done & (size < np.inf)
-        if not going.any():
-            break
-        strides = step / state.stride[free]
-        overshoot = np.abs(strides).max(axis=0) / trust
-        if (overshoot > 1).any():
-            # A long step that undoes the last is the start of a cycle: shorten it.
-            turned = (overshoot > 1) & ((strides * last_strides).sum(axis=0) < 0)
-            trust = np.where(turned, trust / 2, np.minimum(1.5 * trust, 1))
-            step /= np.maximum(np.abs(strides).max(axis=0) / trust, 1)
-        x[free] -= step
-        last_size, last_strides = size, strides
-        if not going.all():
-            x, rows, active, last_size = x[:, going], rows[going], active[going], size[going]
-            last_strides, trust = strides[:, going], trust[going]
-    return root
-
-
-def _triangular(state: Linearization, free: slice) -> Floats:
-    """Gaussian elimination on the free block; column 0 stays the residual."""
-    block = state.equations[free, free.start : free.stop + 1].copy()
-    block[:, 0] = state.equations[free, 0]
-    for k in range(len(block) - 1):
-        block[k + 1 :] -= (block[k + 1 :, k + 1] / block[k, k + 1])[:, None] * block[k]
-    return block
-
-
-def _newton_step(triangular: Floats) -> Floats:
-    step = triangular[:, 0]
-    for k in reversed(range(len(step))):
-        step[k] /= triangular[k, k + 1]
-        if k:
-            step[:k] -= triangular[:k, k + 1] * step[k]
+def _back_substitute(rows: list[list[Any]]) -> list[Any]:
+    step: list[Any] = []
+    for pivot, *slopes, residual in reversed(rows):
+        step.insert(0, (residual - sum(map(operator.mul, slopes, step))) / pivot)
     return step
-
-
-def _bracket(batch: _Batch, start: Floats, rows: Indices, last: int) -> Floats:
-    """Bracket the unknown `last`, solving for the earlier ones at each of its values."""
-    x, closest = start.copy(), start.copy()
-    stride = batch.linearize(start, rows).stride[last]
-    farthest = 350 if last in batch.logarithms else 1e30
-
-    def equation(strides: Floats, at: Indices) -> tuple[Floats, Floats]:
-        if batch.evaluations > _MAX_EVALUATIONS:
-            return 0 * strides, 0 * strides
-        x[last, at] = start[last, at] + strides.clip(-farthest, farthest) * stride[at]
-        trial, solved = x[:, at], np.ones(at.size, dtype=bool)
-        if last > batch.first:
-            trial, _, solved = _solve_leading(batch, trial, rows[at], last)
-            x[:, at[solved]] = trial[:, solved]
-        state = batch.linearize(trial, rows[at])
-        reduced = _triangular(state, slice(batch.first, last + 1))[-1]
-        # Where the earlier equations have no root, the nearest they came still shows the way.
-        value = np.where(solved, reduced[0], state.equations[last, 0])
-        wild = ~np.isfinite(state.equations[batch.first :, 0]).all(axis=0) | np.isnan(value)
-        value[wild] = strides[wild] * np.inf  # too far: turn back
-        closest[:, at[~wild]] = trial[:, ~wild]
-        value[(np.abs(strides) > farthest) & (value * strides < 0)] = 0  # give up
-        return value, np.where(solved, reduced[-1] * stride[at], np.nan)
-
-    increasing_root(equation, np.zeros(rows.size), tolerance=1e-8)
-    return closest

@@ -31,9 +31,9 @@ def fair_chunks(count: int, largest: int) -> Iterator[slice]:
     return chunks(count, budget=math.ceil(count / pieces))
 
 
-def run_all(func: Callable[[Item], Result], items: Sequence[Item], threaded: bool) -> list[Result]:
-    """``[func(item) for item in items]``, on several threads if that is asked and can help."""
-    threads = min(thread_count(), len(items)) if threaded else 1
+def run_all(func: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """``[func(item) for item in items]``, on several threads if that can help."""
+    threads = min(thread_count(), len(items)) if len(items) > 1 else 1
     if threads < 2:
         return [func(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:

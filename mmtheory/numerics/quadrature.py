@@ -1,66 +1,53 @@
-"""Gauss rules: on panels, and for a given discrete measure."""
+"""Gauss-Legendre rules on panels, and Gauss rules of a given measure."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mmtheory.numerics.arrays import Bools, Floats, Indices
-from mmtheory.numerics.special import extend, is_extended
+from mmtheory.numerics.precision import like, working_digits
 
 ORDER = 16
 
 
-@dataclass(frozen=True)
-class Resolution:
-    """How finely panels must cut a Gaussian integrand, in its standard deviations."""
+class Resolution(NamedTuple):
+    """How finely panels must cut a normal density, in its standard deviations."""
 
     order: int = ORDER  # nodes on a panel
-    width: float = 4.0  # of the widest panel
-    radius: float = 10.0  # beyond it the density is below rounding
-    extended: bool = False
+    width: float = 4.0  # of the widest panel that so many nodes integrate to rounding
+    radius: float = 10.0  # beyond it the density is below rounding, with six digits to spare
 
     @classmethod
-    def matching(cls, x: Any) -> Self:
-        """The resolution for the precision of `x`."""
-        if not is_extended(x):
+    def of(cls, x: Any) -> Self:
+        """The resolution that the precision of `x` calls for."""
+        digits = working_digits(x)
+        if digits is None:
             return cls()
-        import mpmath
-
-        digits = mpmath.mp.dps
-        # The width changes with the digits, so two runs cannot share a badly placed edge.
-        return cls(digits + 4, 6 + 20 / digits, (2 * np.log(10) * digits) ** 0.5 + 2, True)
-
-    def grid(self, step: float, radius: float) -> Floats:
-        """Edges `step` apart that cover [-radius, radius], with a panel centred on 0."""
-        count = np.ceil(radius / step - 0.5)
-        return self.numbers(step * (np.arange(-count, count + 2) - 0.5))
-
-    def numbers(self, x: Any) -> Floats:
-        """`x` as an array in this precision."""
-        return extend(x) if self.extended else np.asarray(x, dtype=float)
+        # With a node for each digit, a panel may be 6 wide. The width also moves with the digits,
+        # so that two runs cannot agree by sharing an edge that lies badly beside a kink.
+        return cls(digits + 4, 6 + 20 / digits, math.sqrt(2 * math.log(10) * digits) + 2)
 
 
-DOUBLE = Resolution()
+def centred_edges(step: float, radius: float) -> Floats:
+    """Edges `step` apart that cover [-radius, radius], with a panel centred on 0."""
+    count = math.ceil(radius / step - 0.5)
+    return step * (np.arange(-count, count + 2) - 0.5)
 
 
-def legendre_rule(order: int = ORDER, extended: bool = False) -> tuple[Floats, Floats]:
-    """Nodes and weights of the Gauss-Legendre rule on [0, 1]."""
-    if not extended:
-        return _legendre_rule(order, None)
-    import mpmath
-
-    return _legendre_rule(order, mpmath.mp.dps)
+def legendre_rule(order: int = ORDER, precision: Any = 0.0) -> tuple[Floats, Floats]:
+    """Nodes and weights of the Gauss-Legendre rule on [0, 1], as precise as `precision` is."""
+    one: Any = like(precision, 1)[()]
+    nodes, weights = _legendre_rule(order, working_digits(precision), one)
+    return like(precision, nodes), like(precision, weights)
 
 
 @cache
-def _legendre_rule(order: int, digits: int | None) -> tuple[Floats, Floats]:
-    x = np.polynomial.legendre.leggauss(order)[0]
-    if digits:
-        x = extend(x)
-    # Newton's method on the Legendre polynomial doubles the digits of its roots at each pass.
+def _legendre_rule(order: int, digits: int | None, one: Any) -> tuple[Floats, Floats]:
+    x = like(one, np.polynomial.legendre.leggauss(order)[0])
+    # NumPy's nodes have 12 digits or more, and each pass of Newton's method doubles them.
     for _ in range(((digits or 1) // 12).bit_length() + 1):
         below, value = np.ones_like(x), x
         for degree in range(1, order):
@@ -73,57 +60,81 @@ def _legendre_rule(order: int, digits: int | None) -> tuple[Floats, Floats]:
 
 def panel_rule(edges: Floats, order: int = ORDER) -> tuple[Floats, Floats]:
     """Flat nodes and weights of a Gauss-Legendre rule on each panel between sorted `edges`."""
-    nodes, weights = legendre_rule(order, is_extended(edges))
+    nodes, weights = legendre_rule(order, edges)
     widths = np.diff(edges)[:, None]
     return (edges[:-1, None] + widths * nodes).ravel(), (widths * weights).ravel()
 
 
-class PanelBatch:
-    """A composite rule for each of a batch of integrals, with empty panels left out.
+def edges_within(edges: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Sort each row of `edges` between its own limits, to which any edge outside is moved."""
+    edges = np.column_stack([lower, edges, upper])
+    return np.sort(np.minimum(np.maximum(edges, lower[:, None]), upper[:, None]))
+
+
+class Panels:
+    """A composite rule for each of a batch of integrals.
 
     Parameters
     ----------
     edges : ndarray, shape (integrals, edges)
-        In any order; those outside an integral's limits are moved to them.
-    lower, upper : ndarray
-        The limits of each integral.
-    order : int
+        Sorted along each row. Gaps of no width are left out.
+    widest : array_like, optional
+        The widest panel allowed in each gap; a wider gap is cut into equal panels.
     even : ndarray of bool, optional
         The integrals that take evenly spaced nodes, the midpoint rule, instead of Gauss's.
 
     Attributes
     ----------
     nodes, weights : ndarray, shape (order, panels)
-    owner : ndarray, shape (panels,)
-        The integral that each panel belongs to.
+    owner, left : ndarray, shape (panels,)
+        The integral that each panel belongs to, and its lower end.
     """
 
     def __init__(
-        self,
-        edges: Floats,
-        lower: Floats,
-        upper: Floats,
-        order: int = ORDER,
-        even: Bools | None = None,
+        self, edges: Floats, widest: Floats | float = np.inf, even: Bools | None = None
     ) -> None:
-        edges = np.column_stack([lower, edges, upper])
-        edges = np.sort(np.minimum(np.maximum(edges, lower[:, None]), upper[:, None]))
-        widths = edges[:, 1:] - edges[:, :-1]
-        kept = widths > 0
-        kept[:, 0] |= ~kept.any(axis=1)  # an empty or NaN integral still needs its place
-        self.owner: Indices = np.nonzero(kept)[0]
-        self._starts = np.searchsorted(self.owner, np.arange(len(edges)))
-        nodes, weights = (column[:, None] for column in legendre_rule(order, is_extended(edges)))
+        gaps = edges[:, 1:] - edges[:, :-1]
+        needed = np.ceil((gaps / widest).astype(float))
+        counts = np.where(gaps > 0, np.fmax(needed, 1), 0).astype(np.intp)
+        counts[:, 0] += ~counts.any(axis=1)  # an empty or NaN integral still needs its place
+        gap = np.repeat(np.arange(counts.size), counts.ravel())
+        first_of_gap = np.cumsum(counts) - counts.ravel()
+        widths = gaps.take(gap) / counts.take(gap)
+        place_in_gap = np.arange(gap.size) - first_of_gap[gap]
+        self.left: Floats = edges[:, :-1].take(gap) + widths * place_in_gap
+        self._edges, self._gap = edges, gap
+        self.owner: Indices = gap // counts.shape[1]
+        self._first_of_integral = first_of_gap[:: counts.shape[1]]
+
+        order = Resolution.of(edges).order
+        nodes, weights = (column[:, None] for column in legendre_rule(order, edges))
         if even is not None:
             nodes = np.where(even[self.owner], (np.arange(order)[:, None] + 0.5) / order, nodes)
             weights = np.where(even[self.owner], 1 / order, weights)
-        self.nodes: Floats = edges[:, :-1][kept] + nodes * widths[kept]
-        self.weights: Floats = weights * widths[kept]
+        self.nodes: Floats = self.left + nodes * widths
+        self.weights: Floats = weights * widths
+
+    @property
+    def right(self) -> Floats:
+        """The upper end of each panel. It is not computed, so an edge at a jump stays exact."""
+        ends_its_gap = np.diff(self._gap, append=-1) != 0
+        return np.where(ends_its_gap, self._edges[:, 1:].take(self._gap), np.roll(self.left, -1))
+
+    def flat(self) -> tuple[Floats, Indices]:
+        """The nodes as a flat array, and the integral that each belongs to."""
+        return self.nodes.ravel(), np.tile(self.owner, len(self.nodes))
+
+    def integrate(self, values: Floats) -> Floats:
+        """Each integral of `values`, whose last axis is that of `flat`."""
+        return self.total(self.weights, values.reshape(*values.shape[:-1], *self.nodes.shape))
 
     def total(self, weights: Floats, values: Floats) -> Floats:
         """Sum ``weights * values`` over each integral's nodes; leading axes broadcast."""
-        by_panel = np.einsum("...np,...np->...p", weights, values)
-        totals: Floats = np.add.reduceat(by_panel, self._starts, axis=-1)
+        return self.sum_by_integral(np.einsum("...np,...np->...p", weights, values))
+
+    def sum_by_integral(self, by_panel: Floats) -> Floats:
+        """Add up values that have an entry for each panel along their last axis."""
+        totals: Floats = np.add.reduceat(by_panel, self._first_of_integral, axis=-1)
         return totals
 
 

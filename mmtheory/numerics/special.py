@@ -1,73 +1,40 @@
-"""Elementary functions in two precisions, so that an equation is written once.
-
-An array of doubles goes to NumPy or SciPy. An *extended* array, one of mpmath numbers with dtype
-object, goes to mpmath at its working precision.
-"""
-
-import math
-from collections.abc import Callable
-from typing import Any
+"""Elementary functions of doubles or of extended arrays, so that an equation is written once."""
 
 import numpy as np
 from scipy import special
 
 from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.precision import in_both_precisions, is_extended, pi
 
+_LARGEST_EXPONENT = 700  # exp overflows a double at 709.8
 
-def is_extended(x: Any) -> bool:
-    """Whether `x` is an mpmath number or an array of them."""
-    return x.dtype.kind == "O" if isinstance(x, np.ndarray) else hasattr(x, "_mpf_")
-
-
-def extend(x: Any) -> Floats:
-    """Convert numbers to an extended array. A double converts exactly."""
-    import mpmath
-
-    given = np.asarray(x)
-    numbers = np.fromiter(map(mpmath.mpmathify, given.ravel().tolist()), object, given.size)
-    return numbers.reshape(given.shape)
-
-
-def epsilon(x: Any) -> Any:
-    """The spacing of numbers near 1, in the precision of `x`."""
-    if not is_extended(x):
-        return math.ulp(1)
-    import mpmath
-
-    return +mpmath.eps
-
-
-def _in_both(double: Callable[[Any], Any], mpmath_name: str) -> Callable[[Any], Floats]:
-    def function(x: Any) -> Any:
-        if not is_extended(x):
-            return double(x)
-        import mpmath
-
-        return np.frompyfunc(getattr(mpmath, mpmath_name), 1, 1)(x)
-
-    return function
-
-
-def _normal_pdf(x: Floats) -> Floats:
-    density: Floats = np.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5
-    return density
+# The recurrence for E(a + Z)_+^2 loses about a^4 roundings at a < 0. Laplace's continued fraction
+# loses none, and from this a down it converges to a double's precision in this many terms.
+_FRACTION_FROM, _FRACTION_TERMS = -1.25, 120
+_FRACTION_TO = -9  # Phi(-9) = 1e-19, which is nothing beside the rarest class allowed
 
 
 def _expit(x: Floats) -> Floats:
-    probability: Floats = 1 / (1 + np.exp(np.minimum(-x, 700)))  # three times quicker than SciPy's
+    # This is three times quicker than scipy.special.expit.
+    probability: Floats = 1 / (1 + np.exp(np.minimum(-x, _LARGEST_EXPONENT)))
     return probability
 
 
-sqrt = _in_both(np.sqrt, "sqrt")
-exp = _in_both(np.exp, "exp")
-log = _in_both(np.log, "log")
-log1p = _in_both(np.log1p, "log1p")
-sin = _in_both(np.sin, "sin")
-tanh = _in_both(np.tanh, "tanh")
-erf = _in_both(special.erf, "erf")
-expit = _in_both(_expit, "sigmoid")
-normal_cdf = _in_both(special.ndtr, "ncdf")
-normal_pdf = _in_both(_normal_pdf, "npdf")
+sqrt = in_both_precisions(np.sqrt, "sqrt")
+exp = in_both_precisions(np.exp, "exp")
+log = in_both_precisions(np.log, "log")
+log1p = in_both_precisions(np.log1p, "log1p")
+sin = in_both_precisions(np.sin, "sin")
+tanh = in_both_precisions(np.tanh, "tanh")
+erf = in_both_precisions(special.erf, "erf")
+expit = in_both_precisions(_expit, "sigmoid")
+normal_cdf = in_both_precisions(special.ndtr, "ncdf")
+
+
+def normal_pdf(x: Floats) -> Floats:
+    """The standard normal density."""
+    density: Floats = exp(-0.5 * x * x) * (2 * pi(x)) ** -0.5
+    return density
 
 
 def softplus(x: Floats) -> Floats:
@@ -82,3 +49,19 @@ def positive_part_moments(a: Floats, order: int) -> list[Floats]:
     for k in range(1, order):
         moments.append(a * moments[k] + k * moments[k - 1])
     return moments
+
+
+def positive_part_moments_in_the_tail(a: Floats) -> list[Floats]:
+    """E (a + Z)_+^k for k = 0, 1, 2, slowly, but to the last digit even far below a = 0."""
+    cdf, first, second = positive_part_moments(a, 2)
+    if is_extended(a):  # whose guard digits absorb the loss
+        return [cdf, first, second]
+    tail = (a < _FRACTION_FROM) & (a > _FRACTION_TO)
+    depth = -a[tail]
+    # The fraction gives the ratios of successive E(a + Z)_+^k / k!, from the last to the first.
+    ratios = [2 / (depth + np.sqrt(depth**2 + 4 * _FRACTION_TERMS + 2))]
+    for k in range(_FRACTION_TERMS, 0, -1):
+        ratios = [1 / (depth + k * ratios[0]), *ratios[:2]]
+    cdf[tail], first[tail], half_second = normal_pdf(depth) * np.cumprod(ratios, axis=0)
+    second[tail] = 2 * half_second
+    return [cdf, first, second]

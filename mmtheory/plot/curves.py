@@ -1,5 +1,7 @@
 """One field of a result against one of its inputs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -20,7 +22,8 @@ Columns: TypeAlias = dict[str, NDArray[Any]]
 
 MAX_LINES = 1000
 _USUAL_FIELDS = ("test_error", "risk", "margin", "infeasibility")
-_NAMED = 4  # of lines that are too many for a colour each, and take theirs from a ramp
+_REFUSED = "gaps: theory refused"
+_IN_LEGEND = 4  # lines that are too many for a colour each are shaded, and only so many are named
 
 
 def curve(
@@ -39,7 +42,8 @@ def curve(
     ----------
     result : result, simulation or list of simulations
         Simulations are drawn as their means, with bars of one standard error. So is a field that
-        has a ``<field>_se`` beside it.
+        has a ``<field>_se`` beside it. Points that a kernel's theory refused are left as gaps, with
+        a note.
     field, x : str, optional
         What goes on each axis. By default, what `ax` already shows; otherwise the test error or
         risk, against the input that takes the most values.
@@ -71,15 +75,19 @@ def curve(
         runs = as_simulations(result) + runs
         if not runs:
             raise InputValueError("result must hold at least one simulation, got none")
-        theory, inputs, columns = None, runs[0].inputs, _summary(runs)
+        theory, inputs, columns = None, runs[0].input_names(), _summary(runs)
     else:
-        theory, inputs, columns = result, result.inputs, result.to_dict()
+        theory, inputs, columns = result, result.input_names(), result.to_dict()
     numeric = [name for name, column in columns.items() if column.dtype.kind != "U"]
     inputs = tuple(name for name in inputs if name in numeric)
     shown = (ax.get_xlabel(), ax.get_ylabel()) if ax is not None else ("", "")
-    x = one_of("x", x or _named(shown[0], numeric) or _abscissa(theory, inputs, columns), numeric)
+    x = one_of(
+        "x", x or _with_label(shown[0], numeric) or _default_x(theory, inputs, columns), numeric
+    )
     field = one_of(
-        "field", field or _named(shown[1], numeric) or _ordinate(x, inputs, numeric), numeric
+        "field",
+        field or _with_label(shown[1], numeric) or _default_field(x, inputs, numeric),
+        numeric,
     )
     by = _grouping(columns, x, [name for name in inputs if name != field])
     measured = _summary(runs) if runs else {}
@@ -91,13 +99,15 @@ def curve(
         across, up = columns[x].astype(float), columns[field].astype(float)
         style.set_scales(ax, style.scale_for(across), style.scale_for(up, least_span=100))
     ax.set(xlabel=shown[0] or style.axis_label(x), ylabel=shown[1] or style.axis_label(field))
-    if not (ax.has_data() or runs or np.isfinite(columns[field].astype(float)).any()):
+    if np.any(getattr(theory, "refused", False)):
+        _say_refused(ax)
+    elif not (ax.has_data() or runs or np.isfinite(columns[field].astype(float)).any()):
         ax.text(0.5, 0.5, "does not exist at these points", ha="center", transform=ax.transAxes)
-    pen = _Pen(ax, x, field, label, normalize_kwargs(line, Line2D))
+    drawing = _Drawing(ax, x, field, label, normalize_kwargs(line, Line2D))
     if theory is not None:
-        pen.lines(columns, by)
+        drawing.add_theory(columns, by)
     if runs:
-        pen.points(measured, [name for name in by if name in measured])
+        drawing.add_simulations(measured, [name for name in by if name in measured])
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
     return ax
@@ -114,52 +124,58 @@ def as_simulations(given: Trials | Iterable[Trials]) -> list[Trials]:
     return runs
 
 
-class _Pen:
-    """Draws one call's lines and points, going on from the styles that the Axes already use."""
+def _say_refused(ax: Axes) -> None:
+    """Explain the gaps in the lines, once, just above the Axes."""
+    if not any(text.get_text() == _REFUSED for text in ax.texts):
+        ax.text(1, 1.01, _REFUSED, transform=ax.transAxes, ha="right", va="bottom", size="small")
+
+
+class _Drawing:
+    """One call's lines and points, going on from the styles that the Axes already use."""
 
     def __init__(self, ax: Axes, x: str, field: str, label: str | None, line: style.Look) -> None:
-        self.ax, self.x, self.field, self.line = ax, x, field, line
+        self.ax, self.x, self.field, self.properties = ax, x, field, line
         self.label = [style.plain(label)] if label else []
-        self.drawn: dict[tuple[float, ...], Line2D] = {}
+        self.line_at: dict[tuple[float, ...], Line2D] = {}
 
-    def lines(self, columns: Columns, by: list[str]) -> None:
+    def add_theory(self, columns: Columns, by: list[str]) -> None:
         groups = _groups(columns, by, self.x)
-        named = np.rint(np.linspace(0, len(groups) - 1, _NAMED))
+        in_legend = np.rint(np.linspace(0, len(groups) - 1, _IN_LEGEND))
         for index, (key, rows) in enumerate(groups.items()):
             look = style.next_line(self.ax)
-            look["label"] = self._name(by, key)
+            look["label"] = self._legend_text(by, key)
             if len(groups) > len(style.COLORS):
                 color = colormaps[style.COLORMAP](0.9 * index / len(groups))
                 look.update(
-                    color=color, linestyle="-", label=look["label"] if index in named else None
+                    color=color, linestyle="-", label=look["label"] if index in in_legend else None
                 )
             x, y = columns[self.x][rows].astype(float), columns[self.field][rows].astype(float)
             if np.isfinite(y).sum() == 1:
                 look["marker"] = "o"
-            (self.drawn[key],) = self.ax.plot(x, y, **(look | self.line))
+            (self.line_at[key],) = self.ax.plot(x, y, **(look | self.properties))
             errors = columns.get(f"{self.field}_se", np.full(columns[self.x].size, np.nan))[rows]
             if (known := np.isfinite(errors)).any():
-                bars: style.Look = {**style.POINTS, "color": self.drawn[key].get_color()}
+                bars: style.Look = {**style.POINTS, "color": self.line_at[key].get_color()}
                 self.ax.errorbar(x[known], y[known], errors[known], **bars)
 
-    def points(self, columns: Columns, by: list[str]) -> None:
+    def add_simulations(self, columns: Columns, by: list[str]) -> None:
         for key, rows in _groups(columns, by, self.x).items():
             look = style.next_points(self.ax)
-            near = (line for at, line in self.drawn.items() if _same(at, key))
+            near = (line for at, line in self.line_at.items() if _same_point(at, key))
             if own := next(near, None):
                 look["color"] = own.get_color()
             else:
-                look |= {"label": self._name(by, key), **self.line}
+                look |= {"label": self._legend_text(by, key), **self.properties}
             x, y = columns[self.x][rows], columns[self.field][rows]
             errors = columns[f"{self.field}_se"][rows]
             self.ax.errorbar(x, y, errors, **look).lines[0].set_gid("simulation")
 
-    def _name(self, by: list[str], key: tuple[float, ...]) -> str | None:
+    def _legend_text(self, by: list[str], key: tuple[float, ...]) -> str | None:
         values = [f"{style.axis_label(name)} = {at:.4g}" for name, at in zip(by, key, strict=True)]
         return ", ".join(self.label + values) or None
 
 
-def _same(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
+def _same_point(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
     """Whether a line and a simulation, whose ratios are of whole numbers, are at one point."""
     return len(first) == len(second) and np.allclose(first, second, rtol=0.01, atol=0)
 
@@ -178,11 +194,11 @@ def _summary(runs: Sequence[Trials]) -> Columns:
     return columns
 
 
-def _named(label: str, names: list[str]) -> str | None:
+def _with_label(label: str, names: list[str]) -> str | None:
     return next((name for name in names if style.axis_label(name) == label), None)
 
 
-def _abscissa(theory: Record | None, inputs: tuple[str, ...], columns: Columns) -> str:
+def _default_x(theory: Record | None, inputs: tuple[str, ...], columns: Columns) -> str:
     """Choose the input that runs along the longest axis of a grid; of several, the first."""
 
     def length(name: str) -> int:
@@ -195,7 +211,7 @@ def _abscissa(theory: Record | None, inputs: tuple[str, ...], columns: Columns) 
     return max(inputs, key=length)
 
 
-def _ordinate(x: str, inputs: tuple[str, ...], names: list[str]) -> str:
+def _default_field(x: str, inputs: tuple[str, ...], names: list[str]) -> str:
     choices = (*_USUAL_FIELDS, *(name for name in names if name not in inputs), *names)
     return next((name for name in choices if name in names and name != x), x)
 

@@ -1,28 +1,31 @@
 """The phase diagram: where data are separable, and how the max-margin classifier does there."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import fields, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.contour import QuadContourSet
 from numpy.typing import ArrayLike
 
-from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
-from mmtheory.classification.results import MaxMargin
-from mmtheory.laws import Link, Logistic, Probit
-from mmtheory.numerics.arrays import Floats
+from mmtheory.classification import Model
+from mmtheory.classification.models.results import MaxMargin
+from mmtheory.laws import Link
+from mmtheory.numerics.arrays import Floats, Rows
 from mmtheory.numerics.checks import Domain, one_of, real_array
 from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.plot import contours, style
 from mmtheory.plot.curves import as_simulations
-from mmtheory.simulation.classifiers import Simulation, checked_model
+from mmtheory.simulation.classifiers import Simulation
 
 MAX_GRID = 2000  # points along one axis
 
-_FIELDS = [f.name for f in fields(MaxMargin) if f.name not in (*MaxMargin.inputs, "separable")]
+_COLUMNS = [f.name for f in fields(MaxMargin) if f.repr and f.name not in MaxMargin.inputs]
+_FIELDS = [name for name in _COLUMNS if name != "separable"]
 _INSIDE = 1 + 1e-4  # how near the threshold the colours reach
 
 
@@ -54,14 +57,15 @@ def phase_diagram(
 
     Parameters
     ----------
-    model : IndependentFeatures or RandomFeatures
+    model : Model
     field : str
         Such as "test_error", "margin" or "support_fraction".
     n_over_d, p_over_d : array_like, optional
         The grid, for random features. An axis is logarithmic if its grid is.
     strength, p_over_n : array_like, optional
         The grid, for independent features. A strength replaces that of a `Logistic` or `Probit`
-        link, and multiplies the argument of any other.
+        link, and multiplies the argument of any other. If the link's own is an array, that is the
+        default; no other parameter of it may be one.
     simulations : Simulation or list of Simulation
         Where those of one column straddle the threshold, the point at which half are separable is
         drawn, with its standard error. Otherwise each is a dot in the colour of its mean.
@@ -79,13 +83,23 @@ def phase_diagram(
     >>> mm.plot.phase_diagram(model, "margin").get_xlabel()
     '$n/d$'
     """
-    model, field = checked_model(model), one_of("field", field, _FIELDS)
+    if not isinstance(model, Model):
+        raise InputTypeError(f"model must be a Model, such as RandomFeatures, got {model!r}")
+    field, by_width = one_of("field", field, _FIELDS), "n_over_d" in model.ratios
+    swept = model.link.varying()
+    if not by_width and "strength" in swept:
+        own = swept.pop("strength")
+        strength = own if strength is None else strength
+    if swept:
+        raise InputValueError(
+            f"a phase diagram has no axis for the link's {' and '.join(swept)}; give one number"
+        )
     runs = []
     for run in as_simulations(simulations):
         if not isinstance(run, Simulation) or type(run.model) is not type(model) or run.loss:
             raise InputValueError(f"simulations must be max-margin ones of {type(model).__name__}")
         runs.append(run)
-    if isinstance(model, RandomFeatures):
+    if by_width:
         if strength is not None or p_over_n is not None:
             raise InputTypeError("for random features the grid is n_over_d and p_over_d")
         mesh = _by_width(model, field, _grid("n_over_d", n_over_d), _grid("p_over_d", p_over_d))
@@ -100,9 +114,8 @@ def phase_diagram(
     style.set_scales(ax, style.scale_for(mesh.x_grid, 1), style.scale_for(mesh.y_grid, 1))
     ax.set(xlim=mesh.x_grid[[0, -1]], ylim=mesh.y_grid[[0, -1]])
     _overlay(ax, runs, mesh, field, _paint(ax, mesh, field))
-    if runs:
-        rises = isinstance(model, RandomFeatures)  # the threshold, which then leaves a grey corner
-        ax.legend(loc="lower right" if rises else "upper left", framealpha=0.9, edgecolor="none")
+    if runs:  # a threshold that rises, as in n/d, leaves a grey corner for the legend
+        ax.legend(loc="lower right" if by_width else "upper left", framealpha=0.9, edgecolor="none")
     return ax
 
 
@@ -117,50 +130,59 @@ def _grid(name: str, values: ArrayLike | None, domain: Domain = "positive") -> F
     return grid
 
 
-def _by_width(model: RandomFeatures, field: str, x_grid: Floats | None, y: Floats | None) -> _Mesh:
+def _by_width(model: Model, field: str, x_grid: Floats | None, y: Floats | None) -> _Mesh:
     x = x_grid = np.geomspace(0.3, 30, 90) if x_grid is None else x_grid
     if y is None:
-        y = _around(model.threshold(n_over_d=x).to_dict()["p_over_d"], least_top=100)
+        y = _around(model.threshold(n_over_d=x).p_over_d, least_top=100)
     # Where the threshold leaves the picture it may be vertical, and needs a column on each side.
-    leaves = model.threshold(p_over_d=y[-1]).to_dict()["n_over_d"]
-    x = np.union1d(x, np.clip(leaves * [1 / _INSIDE, _INSIDE], x[0], x[-1]))
-    threshold = model.threshold(n_over_d=x).to_dict()["p_over_d"]
+    leaves = model.threshold(p_over_d=y[-1]).n_over_d
+    x = np.union1d(x, np.clip(leaves * np.array([1 / _INSIDE, _INSIDE]), x[0], x[-1]))
+    threshold = model.threshold(n_over_d=x).p_over_d
     rows = _from_threshold(y, threshold)
     result = model.max_margin(p_over_d=rows, n_over_d=x)
     values = np.where(result.separable, getattr(result, field), np.nan)
     return _Mesh("n_over_d", "p_over_d", x_grid, y, x, threshold, rows, values)
 
 
-def _by_strength(
-    model: IndependentFeatures, field: str, x: Floats | None, y: Floats | None
-) -> _Mesh:
-    if x is None:
-        natural = isinstance(model.link, Logistic | Probit)
-        x = np.linspace(0, 1, 41)[not natural :] ** 1.3
+def _by_strength(model: Any, field: str, x: Floats | None, y: Floats | None) -> _Mesh:
+    has_strength = "strength" in model.link.per_point
+    if x is None:  # denser at weak signals, where the threshold falls fastest
+        x = np.linspace(0, 1, 41)[0 if has_strength else 1 :] ** 1.3
         x *= max(10 / (model.rho or 1), 1.5 * _strength(model.link))
-    eigenvalues, shares, theta = model.levels
-    columns = [
-        IndependentFeatures(
-            _with_strength(model.link, at), eigenvalues, theta, shares, model.fit_intercept
-        )
-        for at in x.tolist()
-    ]
-    threshold = np.array([column.threshold().p_over_n for column in columns])
+    link = replace(model.link, strength=x) if has_strength else _Stretched(model.link, x)
+    swept = replace(model, link=link)
+    threshold = swept.threshold().p_over_n
     y = _around(threshold, least_top=10) if y is None else y
     rows = _from_threshold(y, threshold)
-    solved = [column.max_margin(p_over_n=at) for column, at in zip(columns, rows.T, strict=True)]
-    values = np.column_stack([getattr(result, field) for result in solved])
+    values = getattr(swept.max_margin(p_over_n=rows), field)
     return _Mesh("strength", "p_over_n", x, y, x, threshold, rows, values)
 
 
 def _strength(link: Link) -> float:
-    return abs(link.strength) if isinstance(link, Logistic | Probit) else 1.0
+    return abs(getattr(link, "strength", 1.0))
 
 
-def _with_strength(link: Link, strength: float) -> Link:
-    if isinstance(link, Logistic | Probit):
-        return replace(link, strength=strength)
-    return link.scaled(strength)
+@dataclass(frozen=True, eq=False, repr=False)
+class _Stretched(Link):
+    """Gives a strength to a link that has none."""
+
+    link: Link
+    strength: Any
+
+    per_point = ("strength",)
+
+    def probability(self, label: int, t: Floats) -> Floats:
+        return self.link.probability(label, self.strength * t)
+
+    def at(self, rows: Rows) -> Self:
+        part = super().at(rows)
+        if np.ndim(part.strength) or not part.strength:
+            return part
+        return part.with_attributes(breakpoints=np.divide(self.link.breakpoints, part.strength))
+
+    @property
+    def least_shares(self) -> tuple[float, float]:
+        return self.link.least_shares
 
 
 def _around(threshold: Floats, least_top: float) -> Floats:

@@ -1,5 +1,7 @@
 """A limiting spectrum, over sampled eigenvalues."""
 
+from __future__ import annotations
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike

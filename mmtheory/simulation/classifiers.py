@@ -8,15 +8,15 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
+from mmtheory.classification import Model
+from mmtheory.laws.losses import LossName
 from mmtheory.numerics.arrays import Bools, Floats
 from mmtheory.numerics.checks import flag, one_of, real_number, whole_number
 from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.memory import require_memory
 from mmtheory.numerics.records import Record
-from mmtheory.simulation.allocation import require_faithful
 from mmtheory.simulation.checkpoint import Checkpoint, checkpoint_path, has_begun
-from mmtheory.simulation.distributions import TEST_CHUNK, IndependentEntries, RandomLayers, Sampler
+from mmtheory.simulation.distributions import TEST_CHUNK, Sampler, source_of
 from mmtheory.simulation.estimators import LOSS_FUNCTIONS, have_sklearn
 from mmtheory.simulation.experiment import Experiment
 from mmtheory.simulation.identity import Identity
@@ -67,7 +67,7 @@ class Simulation(Trials):
     p_over_d: float | None
     n_over_d: float | None
     features: str | None
-    loss: str | None
+    loss: LossName | None
     ridge: float | None
     kappa: float | None
     separable: Bools | None = None
@@ -99,8 +99,7 @@ class Simulation(Trials):
         return predicted
 
     def _ratios(self) -> dict[str, Any]:
-        names = ("p_over_n",) if self.d is None else ("p_over_d", "n_over_d")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in self.model.ratios}
 
 
 def simulate(
@@ -110,7 +109,7 @@ def simulate(
     d: int | None = None,
     trials: int = 20,
     features: str | Sampler | None = None,
-    loss: str | None = None,
+    loss: LossName | None = None,
     ridge: float | None = None,
     rng: Seed = None,
     n_jobs: int = 1,
@@ -167,13 +166,9 @@ def simulate(
     model, n, p = checked_model(model), whole_number("n", n, 2), whole_number("p", p)
     loss, ridge, kappa = _checked_fit(loss, ridge, kappa)
     test_size = whole_number("test_size", test_size)
-    if isinstance(model, RandomFeatures):
+    if "n_over_d" in model.ratios:
         if d is None:
             raise InputTypeError("random features need d, the number of inputs")
-        if features is not None and features != "gaussian":
-            raise InputValueError(
-                f'for random features, features must be None or "gaussian", got {features!r}'
-            )
         d = whole_number("d", d)
     elif d is not None:
         raise InputTypeError(f"d applies only to random features, got d={d!r}")
@@ -185,15 +180,7 @@ def simulate(
     # This comes before anything of size p is made. A run that a larger machine has finished can
     # still be read here, so for one that has begun it is `run_trials` that checks a whole trial.
     require_memory(memory if is_new else _BYTES_PER_FEATURE * p, "one trial of this size")
-    source: IndependentEntries | RandomLayers
-    if isinstance(model, RandomFeatures):
-        assert d is not None
-        source = RandomLayers.of_model(model, p, d, features == "gaussian")
-    else:
-        if is_new:  # trials that are already saved stay within reach
-            require_faithful(model, p)
-        features = "gaussian" if features is None else features
-        source = IndependentEntries.of_model(model, p, features)
+    source, features = source_of(model, p, d or 0, features, is_new)
 
     experiment = Experiment(model, n, p, d, features, loss, ridge, kappa, test_size, source)
     store = None if path is None else Checkpoint(path, Identity.of_experiment(experiment, trusted))
@@ -207,18 +194,23 @@ def simulate(
     )
 
 
-def checked_model(model: object) -> IndependentFeatures | RandomFeatures:
-    """Return `model` if it is one."""
-    if not isinstance(model, IndependentFeatures | RandomFeatures):
+def checked_model(model: object) -> Model:
+    """Return `model` if it is one model, and not a sweep of them."""
+    if not isinstance(model, Model):
         raise InputTypeError(
             f"model must be an IndependentFeatures or a RandomFeatures, got {model!r}"
+        )
+    if swept := model.link.varying():
+        raise InputValueError(
+            f"samples are drawn from one link at a time, but this one has an array for its "
+            f"{' and '.join(swept)}; loop over the values instead"
         )
     return model
 
 
 def _checked_fit(
-    loss: str | None, ridge: float | None, kappa: float | None
-) -> tuple[str | None, float | None, float | None]:
+    loss: LossName | None, ridge: float | None, kappa: float | None
+) -> tuple[LossName | None, float | None, float | None]:
     if loss is None and ridge is None:
         return None, None, None if kappa is None else real_number("kappa", kappa, "scale")
     if loss is None or ridge is None:
@@ -227,7 +219,8 @@ def _checked_fit(
         raise InputTypeError(
             "kappa applies to the max-margin classifier, so it cannot go with loss"
         )
-    loss, ridge = one_of("loss", loss, LOSS_FUNCTIONS), real_number("ridge", ridge, "scale")
+    one_of("loss", loss, LOSS_FUNCTIONS)
+    ridge = real_number("ridge", ridge, "scale")
     if not have_sklearn():
         raise ImportError("simulating a loss needs scikit-learn: pip install scikit-learn")
     return loss, ridge, None

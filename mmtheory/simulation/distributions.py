@@ -1,25 +1,26 @@
-"""The two models at a finite size: draw features, and measure a classifier. No theory is solved."""
+"""The models at a finite size: draw features, and measure a classifier. No theory is solved."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self, TypeAlias
+from functools import partial, singledispatch
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.laws import Activation, Link
 from mmtheory.numerics.arrays import Floats, chunks
 from mmtheory.numerics.checks import one_of, real_array
 from mmtheory.numerics.errors import InputTypeError, InputValueError
-from mmtheory.numerics.quadrature import DOUBLE, panel_rule
-from mmtheory.simulation.allocation import allocate
+from mmtheory.numerics.quadrature import panel_rule
+from mmtheory.simulation.allocation import allocate, require_faithful
 
 Sampler: TypeAlias = Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
+Features: TypeAlias = str | Sampler | None
 
 ENTRIES: dict[str, Sampler] = {
     "gaussian": lambda rng, shape: rng.standard_normal(shape),
@@ -83,6 +84,50 @@ class Distribution(ABC):
         return float(np.average(wrong, weights=weights * np.exp(-g * g / 2)))
 
 
+class Source(Protocol):
+    """What the trials of a model share."""
+
+    @property
+    def link(self) -> Link:
+        """P(y = +1 | G)."""
+
+    def for_trial(self, rng: np.random.Generator) -> Distribution:
+        """Draw whatever is random in the model itself, and return the resulting law."""
+
+
+@singledispatch
+def source_of(
+    model: Model, p: int, d: int, features: Features, is_new: bool
+) -> tuple[Source, Features]:
+    """Return a model's source of p features, and `features` with its default filled in.
+
+    Each kind of model registers its own. A run that is not new may have been begun with a p that
+    is now refused, and its trials stay within reach.
+    """
+    raise InputTypeError(f"a {type(model).__name__} cannot be sampled: it has no features to draw")
+
+
+@source_of.register
+def _independent_source(
+    model: IndependentFeatures, p: int, d: int, features: Features, is_new: bool
+) -> tuple[Source, Features]:
+    if is_new:
+        require_faithful(model, p)
+    features = "gaussian" if features is None else features
+    return IndependentEntries.of_model(model, p, features), features
+
+
+@source_of.register
+def _random_features_source(
+    model: RandomFeatures, p: int, d: int, features: Features, is_new: bool
+) -> tuple[Source, Features]:
+    if features not in (None, "gaussian"):
+        raise InputValueError(
+            f'for random features, features must be None or "gaussian", got {features!r}'
+        )
+    return RandomLayers.of_model(model, p, d, features == "gaussian"), features
+
+
 @dataclass(frozen=True, eq=False)
 class IndependentEntries(Distribution):
     """Independent entries in the eigenbasis of the covariance."""
@@ -106,9 +151,9 @@ class IndependentEntries(Distribution):
         level = np.repeat(np.arange(counts.size), counts)  # of each feature
         signal_per_feature = np.bincount(recipient, signal)[level] / counts[level]
         teacher = np.copysign(np.sqrt(signal_per_feature), theta[level])
-        link, gaussian = model.link.scaled(model.rho), entries is ENTRIES["gaussian"]
+        link, gaussian = model.field_link(), entries is ENTRIES["gaussian"]
         scales = np.sqrt(eigenvalues[level])
-        return cls(link, link.edges(DOUBLE), gaussian, entries, scales, teacher, model.rho)
+        return cls(link, link.edges(), gaussian, entries, scales, teacher, model.rho)
 
     def for_trial(self, rng: np.random.Generator) -> Self:
         """Return this distribution, which is the same in every trial."""
@@ -148,9 +193,9 @@ class RandomLayers:
     def of_model(cls, model: RandomFeatures, p: int, d: int, gaussian: bool) -> Self:
         """Describe p features of d inputs or, if `gaussian`, their Gaussian equivalent."""
         link, activation = model.link, model.activation
-        mu0, mu1, mu2 = activation.mu0, activation.mu1, activation.mu2
+        mu0, mu1, mu2 = activation.coefficients()
         mean = 0.0 if model.center else mu0
-        return cls(link, link.edges(DOUBLE), gaussian, activation, mu0, mu1, mu2, mean, p, d)
+        return cls(link, link.edges(), gaussian, activation, mu0, mu1, mu2, mean, p, d)
 
     def for_trial(self, rng: np.random.Generator) -> Distribution:
         """Draw weights with rows of norm 1, and return the distribution that they give."""

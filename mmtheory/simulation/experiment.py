@@ -7,8 +7,9 @@ import numpy as np
 
 from mmtheory.classification import Model
 from mmtheory.finite.max_margin import fit_signs
+from mmtheory.laws.losses import LossName
 from mmtheory.numerics.arrays import Floats
-from mmtheory.simulation.distributions import IndependentEntries, RandomLayers, Sampler
+from mmtheory.simulation.distributions import Features, Source
 from mmtheory.simulation.estimators import LOSS_FUNCTIONS, fit_loss
 from mmtheory.simulation.surrogate import surrogate_of_signs
 
@@ -21,12 +22,12 @@ class Experiment:
     n: int
     p: int
     d: int | None
-    features: str | Sampler | None
-    loss: str | None
+    features: Features
+    loss: LossName | None
     ridge: float | None
     kappa: float | None
     test_size: int
-    source: IndependentEntries | RandomLayers  # gives each trial its distribution
+    source: Source
 
     def __call__(self, rng: np.random.Generator) -> dict[str, float]:
         """Run one trial."""

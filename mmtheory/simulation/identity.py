@@ -8,8 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mmtheory.classification import IndependentFeatures, RandomFeatures
-from mmtheory.laws import Logistic, Probit, Sign
+from mmtheory.laws import Activation, Link
 from mmtheory.numerics.errors import InputValueError
 from mmtheory.simulation import fingerprints, version_1
 from mmtheory.simulation.archive import Archive
@@ -44,20 +43,21 @@ class Identity:
         model = experiment.model
         names = ("n", "p", "d", "features", "loss", "ridge", "kappa", "test_size")
         settings = {name: getattr(experiment, name) for name in names}
-        settings |= {"link": repr(model.link), "fit_intercept": model.fit_intercept}
         arrays, functions = {}, {}
-        if isinstance(model, IndependentFeatures):
-            for name in ("covariance", "theta", "weights"):
-                value = getattr(model, name)
-                settings[name] = None if value is None else f"of shape {np.shape(value)}"
-                if value is not None:
-                    arrays[name] = fingerprints.of_array(value)
-        if isinstance(model, RandomFeatures):
-            settings |= {"activation": model.activation.function, "center": model.center}
-            if not isinstance(model.activation.function, str):
-                functions["activation"] = fingerprints.of_function(model.activation)
-        if type(model.link) not in (Logistic, Probit, Sign):  # no other repr tells all of a link
-            functions["link"] = fingerprints.of_function(experiment.source.link)
+        for name, value in model.arguments().items():
+            if isinstance(value, Link):
+                settings[name] = repr(value)
+                if not value.is_immutable:  # then its repr need not tell all of it
+                    functions[name] = fingerprints.of_function(experiment.source.link)
+            elif isinstance(value, Activation):
+                settings[name] = value.function
+                if not isinstance(value.function, str):
+                    functions[name] = fingerprints.of_function(value)
+            elif value is None or isinstance(value, bool):
+                settings[name] = value
+            else:
+                settings[name] = f"of shape {np.shape(value)}"
+                arrays[name] = fingerprints.of_array(value)
         if callable(experiment.features):
             functions["features"] = fingerprints.of_sampler(experiment.features)
         settings |= dict.fromkeys(functions, "a function")

@@ -22,9 +22,8 @@ def surrogate_loss(X: ArrayLike, y: ArrayLike, kappa: float, fit_intercept: bool
 
     Parameters
     ----------
-    X : array_like of shape (n, p)
-    y : array_like of shape (n,)
-        Any two values. The larger in sorted order is the class +1.
+    X, y : array_like or data frame
+        As for `fit_max_margin`.
     kappa : float
         The margin asked for. The loss is 0 up to the sample's maximum margin, and positive beyond.
     fit_intercept : bool

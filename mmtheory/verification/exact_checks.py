@@ -1,20 +1,19 @@
 """Checks that draw nothing: known values, and the residuals of system (212)."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
-from mmtheory.laws import Activation, Link, Logistic, MarchenkoPastur, Probit, Sign
+from mmtheory.classification import IndependentFeatures, Model
+from mmtheory.laws import Activation, Logistic, MarchenkoPastur, Probit, Sign
 from mmtheory.numerics.arrays import Floats
-from mmtheory.numerics.quadrature import DOUBLE, panel_rule
+from mmtheory.numerics.quadrature import panel_rule
 from mmtheory.numerics.special import normal_pdf
 from mmtheory.verification.report import Check
-
-SpectralSum: TypeAlias = Callable[[Callable[[Floats], Floats]], float]
+from mmtheory.verification.traits import traits_of
 
 ROUNDING = 1e-10  # the accuracy that the theory's solvers promise
 
@@ -46,15 +45,15 @@ def residual(case: str, model: Model, **ratios: Any) -> Check:
     result = model.max_margin(**ratios).to_dict()
     names = ("p_over_n", "margin", "c1", "c2", "s", "intercept")
     gamma, kappa, c1, c2, s, intercept = (float(result[name][0]) for name in names)
-    mean, signal = _spectral_sums(model, ratios)
+    mean, signal = traits_of(model).spectral_sums(ratios)
     explained = signal(np.ones_like)  # C^2, the share of the teacher's field that the features hold
 
     # F is the root mean square of R = (kappa - Y score)_+, and F_1, F_2 its slopes in c1, c2.
-    link = field_link(model)
+    link = model.field_link()
     slope, noise = c1 * math.sqrt(explained), math.sqrt(c2**2 + c1**2 * max(1 - explained, 0))
     # The integrand bends sharply where either class's mean margin is within the noise of kappa.
     bends = np.add.outer([-kappa, kappa], noise * np.arange(-10, 11, 2)).ravel() - intercept
-    edges = [np.arange(-13, 14), link.edges(DOUBLE), bends / (slope or 1)]
+    edges = [np.arange(-13, 14), link.edges(), bends / (slope or 1)]
     g, weights = panel_rule(np.unique(np.clip(np.concatenate(edges), -13, 13)))
     y = np.array([[1], [-1]])
     mass = weights * normal_pdf(g) * np.array([link.probability(1, g), link.probability(-1, g)])
@@ -88,27 +87,3 @@ def residual(case: str, model: Model, **ratios: Any) -> Check:
     return Check(
         case, "residual of (212)", 0.0, float(np.abs(residuals).max()), allowance=10 * ROUNDING
     )
-
-
-def field_link(model: Model) -> Link:
-    """Return the link as a function of a standard normal teacher field."""
-    return model.link.scaled(model.rho) if isinstance(model, IndependentFeatures) else model.link
-
-
-def _spectral_sums(model: Model, ratios: dict[str, float]) -> tuple[SpectralSum, SpectralSum]:
-    """Return the mean of a function of the eigenvalue, and its sum under the signal weights."""
-    if isinstance(model, RandomFeatures):
-        law = MarchenkoPastur(ratios["p_over_d"])
-        linear, nonlinear = model.activation.mu1**2, model.activation.mu2**2
-
-        def weight(m: Floats) -> Floats:
-            return law.ratio * linear * m / np.maximum(linear * m + nonlinear, 1e-300)
-
-        return (
-            lambda f: law.expect(lambda m: f(linear * m + nonlinear)),
-            lambda f: law.expect(lambda m: weight(m) * f(linear * m + nonlinear)),
-        )
-    assert isinstance(model, IndependentFeatures)
-    eigenvalues, shares, theta = model.levels
-    weights = eigenvalues * (theta / (model.rho or 1)) ** 2
-    return lambda f: float(shares @ f(eigenvalues)), lambda f: float(weights @ f(eigenvalues))

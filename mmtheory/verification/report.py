@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mmtheory.numerics.records import Tabular
 from mmtheory.numerics.tables import html_table, text_lines
 
 STANDARD_ERRORS = 4
@@ -63,7 +64,7 @@ class Check:
 
 
 @dataclass(frozen=True, repr=False)
-class Verification:
+class Verification(Tabular):
     """The result of `verify`: a sequence of checks, which prints as a table.
 
     Attributes

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
+from mmtheory.classification import IndependentFeatures, Model
 from mmtheory.laws import Link
 from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.memory import require_memory
-from mmtheory.numerics.quadrature import DOUBLE, panel_rule
+from mmtheory.numerics.quadrature import panel_rule
 from mmtheory.numerics.special import normal_pdf
 from mmtheory.simulation.classifiers import Simulation, simulate, trial_memory
-from mmtheory.verification.exact_checks import ROUNDING, field_link
+from mmtheory.verification.exact_checks import ROUNDING
 from mmtheory.verification.report import Check
+from mmtheory.verification.traits import Traits, traits_of
 
 MAX_MARGIN_QUANTITIES = ("margin", "test_error", "support_fraction", "pi1", "pi2")
 THRESHOLD_TRIALS = 40  # on each side of the threshold
@@ -26,7 +27,6 @@ _TEST_SIZE = 1000
 _BIAS = 4  # a mean may be off by this many times its scale, over the problem's effective size
 _WRONG_SIDE_SHARE = 0.05  # of samples that may be separable below the threshold, or not above it
 _LEAST_CLASS_SHARE = 1e-3  # a rarer class would need over 6,000 samples a trial
-_MOST_LEVELS = 6000  # p is not raised beyond this to give every level a feature
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,18 @@ class Case:
     @cached_property
     def d(self) -> int | None:
         """The number of inputs."""
-        return round(200 * self.scale) if isinstance(self.model, RandomFeatures) else None
+        return round(200 * self.scale) if "n_over_d" in self.model.ratios else None
 
     @cached_property
     def p(self) -> int:
-        """The number of features: well above the threshold, with a whole number in each level."""
-        least = max(600 * self.scale, 3 * self._critical_p)
-        if not isinstance(self.model, IndependentFeatures):
-            return round(least)
-        unit = round(min(1 / self.model.levels.shares.min(), _MOST_LEVELS))
-        return unit * math.ceil(least / unit)
+        """The number of features: well above the threshold."""
+        critical = self.traits.critical_p(self.n, self.d)
+        return self.traits.whole_p(max(600 * self.scale, 3 * critical))
+
+    @cached_property
+    def traits(self) -> Traits:
+        """Those of the model."""
+        return traits_of(self.model)
 
     @property
     def ratios(self) -> dict[str, Any]:
@@ -92,15 +94,12 @@ class Case:
     def threshold_checks(self, rng: np.random.Generator, n_jobs: int) -> Iterator[Check]:
         """Check that samples are separable a little above the threshold, and not a little below."""
         isotropic = IndependentFeatures(
-            field_link(self.model), fit_intercept=self.model.has_intercept
+            self.model.field_link(), fit_intercept=self.model.has_intercept
         )
         chance = isotropic.separable_probability(n=self.n, p=np.arange(1, self.n + 1))
         # Step clear of the transition: the widths at which a sample could go either way.
         step = max(1.5 * math.sqrt(self.n), np.sum((chance > 0.01) & (chance < 0.99)) / 2)
-        model, critical = self.model, self._critical_p
-        if isinstance(model, IndependentFeatures):  # only the rank of the covariance matters
-            critical *= float(model.levels.shares @ (model.levels.eigenvalues > 0))
-            model = isotropic
+        model, critical = self.traits.for_threshold(self.n, self.d, isotropic)
         error = math.sqrt(_WRONG_SIDE_SHARE * (1 - _WRONG_SIDE_SHARE) / THRESHOLD_TRIALS)
         widths = {"below": math.floor(critical - step), "above": math.ceil(critical + step)}
         for side, p in widths.items():
@@ -120,16 +119,9 @@ class Case:
                 )
 
     @cached_property
-    def _critical_p(self) -> float:
-        if isinstance(self.model, IndependentFeatures):
-            return self.n * float(self.model.threshold().p_over_n)
-        assert isinstance(self.model, RandomFeatures)
-        return self.n * float(self.model.threshold(n_over_d=self.n / (self.d or 1)).p_over_n)
-
-    @cached_property
     def _minority_share(self) -> float:
         """The share of the rarer label; without an intercept, their balance does not matter."""
-        share = _rarer_share(field_link(self.model)) if self.model.has_intercept else 0.5
+        share = _rarer_share(self.model.field_link()) if self.model.has_intercept else 0.5
         if share < _LEAST_CLASS_SHARE:
             raise InputValueError(
                 f"verify needs each label to have a probability of at least {_LEAST_CLASS_SHARE}, "
@@ -140,15 +132,8 @@ class Case:
     @cached_property
     def _effective_size(self) -> float:
         """The least of the counts that the theory takes to be infinite."""
-        size = min(2 * self._minority_share * self.n, self.d or math.inf)
-        if isinstance(self.model, RandomFeatures) and self.features is None and self.d:
-            # The inputs' squared norm varies by sqrt(2/d), and the features' by `growth` times it.
-            activation = self.model.activation
-            g, weights = panel_rule(activation.edges)
-            energy = weights * normal_pdf(g) * (activation(g) - activation.mu0) ** 2
-            growth = np.average(g * g - 1, weights=energy) / 2
-            size = min(size, self.d / max(growth**2, 1))
-        return size
+        inputs = self.traits.effective_inputs(self.d, self.features)
+        return min(2 * self._minority_share * self.n, inputs)
 
 
 def shrinking_gap_checks(case: str, runs: Iterable[Simulation]) -> Iterator[Check]:
@@ -162,5 +147,5 @@ def shrinking_gap_checks(case: str, runs: Iterable[Simulation]) -> Iterator[Chec
 
 
 def _rarer_share(link: Link) -> float:
-    g, weights = panel_rule(np.union1d(np.arange(-10, 11), np.clip(link.edges(DOUBLE), -10, 10)))
+    g, weights = panel_rule(np.union1d(np.arange(-10, 11), np.clip(link.edges(), -10, 10)))
     return min(float(weights * normal_pdf(g) @ link.probability(y, g)) for y in (1, -1))

@@ -11,7 +11,6 @@ from mmtheory.classification import IndependentFeatures, Model, RandomFeatures
 from mmtheory.laws import Logistic, Sign
 from mmtheory.numerics.checks import flag
 from mmtheory.simulation.classifiers import checked_model
-from mmtheory.simulation.distributions import IndependentEntries
 from mmtheory.simulation.estimators import LOSS_FUNCTIONS, have_sklearn
 from mmtheory.simulation.trials import Seed, generator
 from mmtheory.verification.exact_checks import known_values, residual
@@ -80,24 +79,9 @@ def standard_cases() -> list[Case]:
 
 def cases_of_model(model: Model) -> list[Case]:
     """Return a user's model with Gaussian features and, where universality applies, others."""
-    case = Case("gaussian", model, "gaussian", trials=120)
-    if isinstance(model, IndependentFeatures):
-        teacher = IndependentEntries.of_model(model, case.p, "gaussian").teacher
-        # Universality needs a teacher spread over many features; 0.05 is an even spread over 20.
-        if np.sum(teacher**4) >= 0.05:
-            return [case]
-        return [case, replace(case, name="uniform", features="uniform")]
-    assert isinstance(model, RandomFeatures)
-    note = ""
-    if model.has_intercept and not model.fit_intercept:
-        # An intercept b made from the features' mean costs b^2 / (mu0^2 p) of the squared norm.
-        intercept = model.max_margin(**case.ratios).intercept
-        if intercept**2 > 0.01 * model.activation.mu0**2 * case.p:
-            case = replace(case, model=replace(model, fit_intercept=True))
-            note = ", intercept fitted"
+    usual = Case("", model, trials=120)
     return [
-        replace(case, name=f"gaussian{note}"),
-        replace(case, name=f"own features{note}", features=None),
+        Case(*variant, usual.trials) for variant in usual.traits.variants(usual.p, usual.ratios)
     ]
 
 
@@ -125,12 +109,7 @@ def larger(case: Case) -> Case:
 
 def loss_checks(case: Case, rng: np.random.Generator, n_jobs: int = 1) -> Iterator[Check]:
     """Check each loss against scikit-learn, at half of a case's size."""
-    if isinstance(model := case.model, RandomFeatures):
-        variance = model.activation.mu1**2 + model.activation.mu2**2
-    else:
-        assert isinstance(model, IndependentFeatures)
-        variance = float(model.levels.shares @ model.levels.eigenvalues)
     for loss in LOSS_FUNCTIONS:
         half = replace(case, name=f"{loss} loss", scale=case.scale / 2, trials=40)
-        run = half.run(rng, n_jobs, loss=loss, ridge=_RIDGE * variance)
+        run = half.run(rng, n_jobs, loss=loss, ridge=_RIDGE * case.traits.mean_variance)
         yield from half.mean_checks(run, ("test_error", "norm", "pi1"))

@@ -84,6 +84,16 @@ def rows():
     )
     tracemalloc.stop()
 
+    def thresholds():
+        return mm.IndependentFeatures(mm.Logistic(np.linspace(0, 10, 1000))).threshold()
+
+    def surface():
+        model = mm.IndependentFeatures(mm.Logistic(np.linspace(0, 10, 100)[:, None]))
+        return model.max_margin(p_over_n=np.geomspace(0.1, 10, 100))
+
+    yield Row("1,000 thresholds over the strength", ndtr_units(thresholds, 1000), UNIT, "5,000")
+    yield Row("100 x 100 grid of strength by p/n", per_separable_point(surface), UNIT, "1,500")
+
     unbalanced = mm.IndependentFeatures(mm.Logistic(2, 1), fit_intercept=True)
     for loss in LOSSES:
         target = "100,000" if loss == "logistic" else "10,000"

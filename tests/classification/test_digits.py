@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import mpmath
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import mmtheory as mm
 from mmtheory.laws.activations import NAMES
-from mmtheory.numerics.quadrature import Resolution
+from mmtheory.numerics.precision import extended, working_precision
 from mmtheory.numerics.special import expit
 
 
@@ -62,8 +63,8 @@ def test_closer_to_the_threshold_than_doubles_can_tell():
 def test_activation_coefficients_in_extended_precision(name):
     activation, runs = mm.Activation(name), []
     for digits in (30, 40):
-        with mpmath.workdps(digits):
-            runs.append(np.array(activation.coefficients(Resolution.matching(mpmath.mpf(1)))))
+        with working_precision(digits):
+            runs.append(np.array(activation.coefficients(extended(1))))
     assert np.abs(runs[0] - runs[1]).max() < 1e-28
     assert_allclose(
         runs[0].astype(float), [activation.mu0, activation.mu1, activation.mu2], rtol=1e-13
@@ -99,3 +100,16 @@ def test_steep_smooth_functions_are_resolved():
 
 def test_no_points():
     assert mm.IndependentFeatures(mm.Sign()).max_margin(p_over_n=[], digits=20).margin.size == 0
+
+
+def test_threads_do_not_share_their_precision():
+    model = mm.IndependentFeatures(mm.Sign(flip=0.125))
+
+    def margin(digits):
+        return model.max_margin(p_over_n=2, digits=digits).margin
+
+    with mpmath.workdps(5), ThreadPoolExecutor(2) as pool:
+        fine, *coarse = pool.map(margin, [40, 3, 3, 3])
+        assert mpmath.mp.dps == 5
+    assert fine == margin(40)
+    assert coarse == 3 * [margin(3)]

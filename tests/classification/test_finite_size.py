@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import nnls
 
 import mmtheory as mm
-from mmtheory.classification.finite_size import separable_probability
+from mmtheory.classification.models.finite_size import separable_probability
 from tests.reference import load
 
 LINKS = {
@@ -100,3 +100,12 @@ def test_a_point_does_not_depend_on_its_batch_or_on_the_call():
     link, n, rank = mm.Sign(flip=0.02), np.array([12, 9000, 12]), np.array([2, 1700, 4])
     alone = [separable_probability(link, False, n[[i]], rank[[i]])[0] for i in range(3)]
     assert_array_equal(separable_probability(link, False, n, rank), alone)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(("flip", "n"), [(0.05, 200), (0.3, 60), (0.01, 3000), (0.95, 200)])
+def test_a_sample_in_which_no_label_flips_is_separable(flip, n, intercept):
+    model = mm.IndependentFeatures(mm.Sign(flip=flip), fit_intercept=intercept)
+    found = model.separable_probability(n=n, p=[1, 2, 5])
+    assert np.all(found >= max(flip, 1 - flip) ** n * (1 - 1e-10))
+    assert np.all(np.diff(found) >= 0)

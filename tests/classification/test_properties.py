@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import mmtheory as mm
-from mmtheory.classification import starts
-from mmtheory.numerics import parallel
+from mmtheory.classification.solve import starts
+from mmtheory.numerics import parallel, sweep
 from tests.models import (
     independent_models,
     links,
@@ -114,7 +114,7 @@ def test_a_large_grid_equals_its_rows_on_any_number_of_threads(activation, monke
     for threads in (1, 2):
         monkeypatch.setattr(parallel, "thread_count", lambda threads=threads: threads)
         grids.append(model.max_margin(p_over_d=axis[:, None], n_over_d=axis))
-    assert grids[0].separable.sum() > starts._WORTH_INTERPOLATING
+    assert grids[0].separable.sum() > sweep._OVERHEAD  # so that starts are interpolated
     assert_array_equal(grids[0].margin, grids[1].margin)
     row = model.max_margin(p_over_d=axis[100], n_over_d=axis)
     for name in ("margin", "test_error", "s", "intercept"):
@@ -124,14 +124,12 @@ def test_a_large_grid_equals_its_rows_on_any_number_of_threads(activation, monke
 def test_the_fallback_reaches_the_root_from_a_hopeless_start(monkeypatch):
     model = mm.IndependentFeatures(mm.Logistic(2, 1), [4, 0.25], fit_intercept=True)
     expected = model.max_margin(p_over_n=[0.5, 3]).margin
-    monkeypatch.setattr(
-        starts, "first_guess", lambda problem: np.tile([[9.0], [-30], [40], [-60]], 2)
-    )
+    monkeypatch.setattr(starts, "for_fit", lambda *parts: np.tile([[9.0], [-30], [-4], [-60]], 2))
     assert_allclose(model.max_margin(p_over_n=[0.5, 3]).margin, expected, rtol=1e-10)
 
 
 def test_a_failed_solve_raises_and_names_the_point(monkeypatch):
-    monkeypatch.setattr(starts, "first_guess", lambda problem: np.full((4, 1), np.nan))
+    monkeypatch.setattr(starts, "for_fit", lambda *parts: np.full(4, np.nan))
     with pytest.raises(mm.ConvergenceError, match=r"max_margin .* p_over_n=2.5 \(1 of 2 points\)"):
         mm.IndependentFeatures(mm.Logistic()).max_margin(p_over_n=[0.1, 2.5])
 

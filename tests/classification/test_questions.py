@@ -123,7 +123,8 @@ def test_benign_overfitting_follows_its_definition():
 @pytest.mark.parametrize("offset", [-8, 8])
 def test_the_bayes_error_of_a_custom_link_with_either_label_rare(offset):
     link = mm.Logistic(1, offset)
-    assert_allclose(mm.CustomLink(link).bayes_error(), link.bayes_error(), rtol=1e-11)
+    custom, named = (mm.IndependentFeatures(each) for each in (mm.CustomLink(link), link))
+    assert_allclose(custom.bayes_error(), named.bayes_error(), rtol=1e-11)
 
 
 def test_benign_overfitting_of_a_spectrum_that_underflows():

@@ -39,6 +39,7 @@ def test_max_margin(seed):
     if isinstance(model, mm.RandomFeatures):
         n_over_d = np.sort(log_uniform(rng, 1e-4, 1e6, 20))
         limit = model.wide_limit(n_over_d=n_over_d)
+        assert limit.separable.all() or not model.activation.mu2
         assert_finite_where(limit, limit.separable)
         assert np.all(np.diff(limit.normalized_margin[limit.separable]) < 0)
 
@@ -74,16 +75,23 @@ def test_fixed_point(seed):
     rng, model, at, separable = setting(10**6 + seed, 25)
     kappa = np.append(0, np.sort(log_uniform(rng, 1e-4, 1e3, 3)))[:, None]
     result = model.fixed_point(kappa=kappa, **at)
+    assert np.array_equal(result.separable[0], separable)
     assert_finite_where(result, result.separable)
+    assert np.all(np.diff(result.surrogate_loss, axis=0) >= 0)
     assert np.all(np.diff(result.infeasibility[:, separable], axis=0) > 0)
 
 
 @pytest.mark.parametrize("seed", range(9 * SIZE))
 @pytest.mark.parametrize("loss", LOSSES)
 def test_erm(loss, seed):
-    rng, model, at, _ = setting((2 + LOSSES.index(loss)) * 10**6 + seed, 15)
+    rng, model, at, separable = setting((2 + LOSSES.index(loss)) * 10**6 + seed, 15)
     ridge = np.append(0, np.sort(log_uniform(rng, 1e-10, 1e4, 3)))[:, None]
     result = model.erm(loss=loss, ridge=ridge, **at)
+    # Without a ridge, only least squares has a minimiser for separable data. With one, only the
+    # hinge can lack it, by leaving the intercept of balanced labels free.
+    assert np.array_equal(result.exists[0], ~separable | (loss == "square"))
+    if loss != "hinge" or not model.has_intercept:
+        assert result.exists[1:].all()
     assert_finite_where(result, result.exists, but=("inflation", "noise_sd", "lrt_scale"))
     assert not np.any(result.test_error < model.bayes_error() * (1 - 1e-9))
     assert not np.any(result.norm[1:] > result.norm[:-1] * (1 + 1e-8))
@@ -188,3 +196,22 @@ def test_the_best_ridge_for_eigenvalues_over_130_orders_of_magnitude():
     best = model.optimal_ridge(loss="square", p_over_n=1)
     beside = model.erm(loss="square", ridge=best.ridge * np.array([0.9, 1.1]), p_over_n=1)
     assert np.all(beside.test_error > best.test_error)
+
+
+@pytest.mark.parametrize("offset", [0, 1, -0.3, 2.5, [0, 1]])
+def test_noiseless_labels_keep_their_digits_at_the_least_ratio(offset):
+    """The error is then the same multiple of p/n at any offset, and the jump must be exact."""
+    model = mm.IndependentFeatures(mm.Sign(offset), [4, 0.25, 1, 0], fit_intercept=True)
+    p_over_n = np.array([[1e-10], [1e-15], [1e-30]])
+    error = model.max_margin(p_over_n=p_over_n).test_error
+    assert_allclose(error / p_over_n, error.flat[0] / 1e-10, rtol=1e-12)
+
+
+def test_a_users_jump_is_right_until_its_own_rounding_matters_and_then_raises():
+    own, named = (
+        mm.IndependentFeatures(link, fit_intercept=True)
+        for link in (mm.CustomLink(lambda t: t > 0.3), mm.Sign(-0.3))
+    )
+    assert_allclose(*(m.max_margin(p_over_n=1e-12).test_error for m in (own, named)), rtol=1e-10)
+    with pytest.raises(mm.ConvergenceError):
+        own.max_margin(p_over_n=1e-14)

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import mmtheory as mm
-from mmtheory.classification import starts
+from mmtheory.classification.solve import starts
 from mmtheory.cli import main
 
 
@@ -115,7 +115,7 @@ def test_bad_input_gets_one_sentence(line, cause):
 
 
 def test_a_failed_solve_exits_with_1(monkeypatch):
-    monkeypatch.setattr(starts, "first_guess", lambda problem: np.full((4, 1), np.nan))
+    monkeypatch.setattr(starts, "for_fit", lambda *parts: np.full(4, np.nan))
     result = run("max-margin --p-over-n 2")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "did not converge" in result.stderr
@@ -125,3 +125,31 @@ def test_digits_where_a_row_is_not_separable():
     below, above = records("max-margin --p-over-n 0.1,2 --digits 15")
     assert below["test_error"] is None
     assert_allclose(float(above["margin"]), records("max-margin --p-over-n 2")[0]["margin"])
+
+
+def test_a_links_parameters_take_lists_and_ranges():
+    rows = records("erm --strength 0:2:3 --flip 0,0.1 --offset -1 --p-over-n 1,2 --ridge 0.1,1")
+    assert len(rows) == 24
+    assert list(rows[0])[:4] == ["strength", "flip", "p_over_n", "ridge"]
+    alone = records("erm --strength 2 --flip 0.1 --offset -1 --p-over-n 2 --ridge 1")[0]
+    assert rows[-1] == pytest.approx(alone | {"strength": 2, "flip": 0.1})
+    assert [
+        row["p_over_n"] for row in records("threshold --link sign --flip 0,0.5")
+    ] == pytest.approx([0, 0.5])
+    assert len(records("threshold --activation tanh --strength 1,2 --n-over-d 1,2,3")) == 6
+    assert len(records("width --activation sin --offset 0,1 --n-over-d 1 --test-error 0.45")) == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("simulate --strength 1,2 -n 10 -p 5", "one link at a time"),
+        ("verify --flip 0,0.1", "one link at a time"),
+        ("phase-diagram --strength 1,2", "no axis for the link's strength"),
+        ("max-margin --strength 0:1:2000 --p-over-n 1:2:2000", "4,000,000 rows"),
+    ],
+)
+def test_where_they_cannot(command, message):
+    result = run(command)
+    assert result.exit_code == 2
+    assert message in result.stderr

@@ -100,3 +100,24 @@ def test_sympy_functions_and_polynomials(given, name):
 def test_a_function_that_fails_is_named_with_the_point(function):
     with pytest.raises(ValueError, match="the activation cannot be evaluated at -20"):
         mm.Activation(function)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x: x / abs(x).max(), lambda x: x - x.mean(), np.cumsum, np.sort, lambda x: x * len(x)],
+)
+def test_a_function_of_the_whole_array_is_refused(function):
+    with pytest.raises(ValueError, match="elementwise"):
+        mm.Activation(function)
+    with pytest.raises(ValueError, match="elementwise"):
+        mm.MarchenkoPastur(0.5).expect(function)
+
+
+@pytest.mark.parametrize("name", ["x'", r"\xi", "a b", "lambda", "tanh", "1"])
+def test_a_symbol_may_have_any_name(name):
+    assert_allclose(mm.Activation(sympy.tanh(sympy.Symbol(name))).mu1, mm.Activation("tanh").mu1)
+
+
+def test_a_matrix_of_expressions_is_refused():
+    with pytest.raises(mm.InputError, match="scalar expression"):
+        mm.Activation(sympy.Matrix([sympy.Symbol("x")]))

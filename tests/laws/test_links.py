@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import mmtheory as mm
-from mmtheory.laws.labels import Labels
-from tests.models import links, log_floats
+from tests.models import links, log_floats, ratios
 
 
 @given(links, st.floats(-5, 5), log_floats(0.01, 100))
@@ -21,34 +20,43 @@ def test_the_formula_and_its_far_tail():
     assert_allclose(mm.Logistic().probability(-1, np.array(100.0)), np.exp(-100))
 
 
-@given(links, st.booleans())
-def test_compressed_rules_agree_with_the_full_one(link, intercept):
-    labels, rng = Labels(link, intercept), np.random.default_rng(0)
-    level, beta, v = rng.normal(size=200), rng.normal(size=200), rng.normal(size=200) * 3
-    assert_allclose(
-        labels.compressed.share_below(level, beta, v),
-        labels.share_below(level, beta, v),
-        atol=1e-13,
-        rtol=0,
-    )
+class Adjustable(mm.Link):
+    """A link, which also serves as an activation, and which its owner can change."""
+
+    strength = 1.0
+
+    def probability(self, label, t):
+        return expit(label * self.strength * t)
 
 
-def test_a_changed_function_is_not_remembered():
-    strength = [1.0]
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda own: mm.IndependentFeatures(own),
+        lambda own: mm.IndependentFeatures(mm.CustomLink(own)),
+        lambda own: mm.RandomFeatures(mm.CustomLink(lambda t: own(t)), "tanh"),
+        lambda own: mm.RandomFeatures(mm.Logistic(3), own),
+    ],
+)
+def test_a_model_never_answers_for_what_a_function_was(make):
+    def error(model):
+        return model.max_margin(**ratios(model, 2.0)).test_error
 
-    def link(t):
-        return expit(strength[0] * t)
-
-    before = mm.IndependentFeatures(mm.CustomLink(link)).threshold().p_over_n
-    strength[0] = 10.0
-    assert mm.IndependentFeatures(mm.CustomLink(link)).threshold().p_over_n < before / 2
+    own, fresh = Adjustable(), Adjustable()
+    model = make(own)
+    before = error(model)
+    own.strength = fresh.strength = 10.0
+    assert error(model) == error(make(own)) == error(make(fresh)) != before
 
 
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
         (lambda: mm.Logistic(np.nan), ValueError, "strength must be finite"),
-        (lambda: mm.Probit([1, 2]), TypeError, "single number"),
+        (lambda: mm.Probit([1, 2], [1, 2, 3]), ValueError, "do not broadcast"),
+        (lambda: mm.Probit([]), ValueError, "at least one number"),
+        (lambda: mm.Sign(flip=[0.1, 1.5]), ValueError, "flip must be between 0 and 1"),
+        (lambda: mm.CustomLink(lambda t: abs(t) / abs(t).max()), ValueError, "elementwise"),
         (lambda: mm.Sign(flip=1.5), ValueError, "flip must be between 0 and 1"),
         (lambda: mm.CustomLink(np.tanh), ValueError, "between 0 and 1"),
         (lambda: mm.CustomLink(np.sqrt), ValueError, "finite"),

@@ -1,10 +1,12 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mmtheory.numerics import newton
 from mmtheory.numerics.bracket import increasing_root
-from mmtheory.numerics.minimum import local_minimum
+from mmtheory.numerics.scan import Cells
 
 
 @pytest.mark.parametrize("with_slope", [True, False])
@@ -26,20 +28,39 @@ def test_no_root_and_nan_are_reported():
     assert_array_equal(increasing_root(func, np.zeros(3))[1], [True, False, False])
 
 
+@dataclass
+class Arctangent(newton.System):
+    """tanh(x - y) = 0 and arctan(x) = level, with x + y as the output."""
+
+    level: np.ndarray
+
+    per_point = ("level",)
+
+    def linearize(self, z):
+        x, y = z
+        steepness, one = 1 / np.cosh(x - y) ** 2, 1 + 0 * x
+        return newton.Linearization(
+            residuals=[np.tanh(x - y), np.arctan(x) - self.level],
+            jacobian=[[steepness, 1 / (1 + x * x)], [-steepness, 0 * x]],
+            sizes=[one, one],
+            scales=1 + abs(z),
+            strides=1 + abs(z),
+            roundings=1 + abs(z),
+            output=x + y,
+            output_slopes=[1, 1],
+        )
+
+    def noise(self):
+        return 1e3
+
+
 def test_systems_are_solved_or_reported():
     level = np.array([0.5, 1.5, 2])  # arctan never reaches the last
-
-    def system(z, rows):
-        x, y = z
-        first = [np.tanh(x - y), 1 / np.cosh(x - y) ** 2, -1 / np.cosh(x - y) ** 2]
-        second = [np.arctan(x) - level[rows], 1 / (1 + x * x), 0 * x]
-        return newton.Linearization(np.array([first, second]), 1 + abs(z), 1 + 0 * z, z[:1] + z[1:])
-
-    root = newton.solve(system, np.array([[500.0] * 3, [-500.0] * 3]), np.ones(3))
+    root = newton.solve(Arctangent(level), np.array([[500.0] * 3, [-500.0] * 3]))
     assert_array_equal(root.converged, [True, True, False])
-    assert_allclose(root.extras[0, :2], 2 * np.tan(level[:2]), rtol=1e-12)
+    assert_allclose(root.output[:2], 2 * np.tan(level[:2]), rtol=1e-12)
 
 
 def test_a_minimum_is_located_beyond_the_square_root_of_rounding():
-    found = local_minimum(lambda x, _: np.exp(x) - 2 * x, *np.array([[0.0], [1.0], [2.0]]))
+    found = Cells(np.zeros(1, int), 0, 2).minima(lambda x, _: np.exp(x) - 2 * x, np.ones(1))
     assert_allclose(found, np.log(2), atol=1e-9)

@@ -111,3 +111,19 @@ def test_a_label_stays_text():
 def test_bad_input_is_named(result, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mm.plot.curve(result, **options)
+
+
+def test_a_links_parameter_can_be_the_axis_or_tell_the_lines_apart():
+    threshold = mm.IndependentFeatures(mm.Logistic(np.linspace(0, 5, 9))).threshold()
+    ax = mm.plot.curve(threshold)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("signal strength", "$p/n$")
+    fit = mm.IndependentFeatures(mm.Sign(flip=[[0], [0.1]])).max_margin(p_over_n=[1, 2, 3])
+    assert [line.get_label() for line in mm.plot.curve(fit).lines] == ["flip = 0", "flip = 0.1"]
+
+
+def test_gaps_where_a_kernels_theory_is_refused_are_explained_once():
+    spectrum = mm.kernel.cyclic("exponential", 12, [0, 1, 1])
+    fit = spectrum.krr(np.geomspace(3, 3000, 40), refused="nan")
+    assert 0 < fit.refused.sum() < 40
+    ax = mm.plot.curve(fit, ax=mm.plot.curve(fit))
+    assert [text.get_text() for text in ax.texts] == ["gaps: theory refused"]

@@ -140,7 +140,7 @@ def test_an_activations_coefficients_are_not_read_in_every_trial(monkeypatch):
     reads, get = [], mm.Activation.__getattribute__
 
     def counted(self, name):
-        reads.append(name in ("mu0", "mu1", "mu2", "edges"))
+        reads.append(name in ("mu0", "mu1", "mu2", "edges", "coefficients"))
         return get(self, name)
 
     monkeypatch.setattr(mm.Activation, "__getattribute__", counted)

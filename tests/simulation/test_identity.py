@@ -38,8 +38,8 @@ class Tempered(mm.Logistic):
 
     temperature: float = field(default=1, repr=False)
 
-    def probability(self, label, t, origin=0):
-        return super().probability(label, t / self.temperature, origin / self.temperature)
+    def probability(self, label, t):
+        return super().probability(label, t / self.temperature)
 
 
 @pytest.fixture

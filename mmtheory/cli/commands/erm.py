@@ -30,7 +30,7 @@ from mmtheory.numerics.errors import InputValueError
 @plot_option
 @field_option
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "mm.Model",
     loss: str,
     ridge: str,
     output_format: str,
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Logistic regression, soft-margin SVMs and least squares.
 
-    There is a row for every combination of the ratios and ridges.
+    There is a row for every combination of the ratios, the ridges and the link's parameters.
     """
     loss = loss.lower().replace("-", "_")
     if ridge.lower() == "optimal":

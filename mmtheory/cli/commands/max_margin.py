@@ -24,7 +24,7 @@ from mmtheory.cli.options import format_option, plot_option
 @plot_option
 @field_option
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "mm.Model",
     digits: int | None,
     output_format: str,
     plot_file: Path | None,
@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Margin and test error of the max-margin classifier.
 
-    There is a row for every combination of the ratios.
+    There is a row for every combination of the ratios and the link's parameters.
     """
     result = model.max_margin(**ratio_grid(model, **ratios), digits=digits)
     show(result, output_format, plot_file, field, digits)

@@ -1,7 +1,7 @@
 """``mmtheory phase-diagram``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,9 +10,6 @@ from mmtheory.cli.models import field_option, model_options, ratio_options
 from mmtheory.cli.options import ImageFile
 from mmtheory.cli.output import figure_file
 from mmtheory.numerics.errors import InputValueError
-
-if TYPE_CHECKING:
-    from mmtheory.classification import Model
 
 
 class _RandomFeaturesByDefault(click.Command):
@@ -28,7 +25,7 @@ class _RandomFeaturesByDefault(click.Command):
         if not independent:
             options["activation"] = options["activation"] or "tanh"
             if options["strength"] is None and options["link"] != "sign":
-                options["strength"] = 4
+                options["strength"] = [4.0]
         super().invoke(ctx)
 
 
@@ -47,7 +44,7 @@ class _RandomFeaturesByDefault(click.Command):
     help="A PNG, PDF or SVG file.",
 )
 def command(
-    model: "Model",
+    model: "mm.Model",
     field: str | None,
     output: Path,
     **ratios: Any,
@@ -55,7 +52,7 @@ def command(
     """Draw the separability boundary, with the test error in colour.
 
     Here the default model is random features with --activation tanh and --strength 4. Ratios, if
-    given, set the grid.
+    given, set the grid; and so does a range for --strength, with independent features.
     """
     with figure_file(output) as ax:
         mm.plot.phase_diagram(model, field=field or "test_error", ax=ax, **ratios)

@@ -1,7 +1,7 @@
 """``mmtheory simulate``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -9,9 +9,6 @@ import mmtheory as mm
 from mmtheory.cli.models import model_options
 from mmtheory.cli.options import format_option, seed_option
 from mmtheory.cli.output import print_columns
-
-if TYPE_CHECKING:
-    from mmtheory.classification import Model
 
 
 @click.command("simulate")
@@ -48,7 +45,7 @@ if TYPE_CHECKING:
 )
 @format_option
 def command(
-    model: "Model",
+    model: "mm.Model",
     loss: str | None,
     seed: int | None,
     output_format: str,
@@ -58,8 +55,8 @@ def command(
 
     Each mean is over the trials in which the quantity exists.
     """
-    loss = loss and loss.lower().replace("-", "_")
-    comparison = mm.simulate(model, loss=loss, rng=seed, **options).compare()
+    name: Any = loss and loss.lower().replace("-", "_")
+    comparison = mm.simulate(model, loss=name, rng=seed, **options).compare()
     if output_format == "table":
         click.echo(comparison)
     else:

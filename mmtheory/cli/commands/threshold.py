@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import mmtheory as mm
-from mmtheory.cli.models import digits_option, model_options, show
+from mmtheory.cli.models import digits_option, has_inputs, model_grid, model_options, show
 from mmtheory.cli.options import Numbers, format_option, plot_option
 from mmtheory.cli.output import figure_file
 from mmtheory.numerics.errors import InputValueError
@@ -19,7 +19,7 @@ from mmtheory.numerics.errors import InputValueError
 @format_option
 @plot_option
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "mm.Model",
     n_over_d: list[float] | None,
     p_over_d: list[float] | None,
     digits: int | None,
@@ -28,20 +28,19 @@ def command(
 ) -> None:
     """The ratio at which the data become separable.
 
-    For independent features, --plot draws it against the signal strength.
+    For independent features, --plot draws it against the link's parameter that has several values,
+    or else against the signal strength.
     """
-    if isinstance(model, mm.RandomFeatures):
-        if (n_over_d is None) == (p_over_d is None):
-            raise InputValueError("random features take exactly one of --n-over-d and --p-over-d")
-        result = model.threshold(n_over_d=n_over_d, p_over_d=p_over_d, digits=digits)
-        show(result, output_format, plot_file, "p_over_d" if plot_file else None, digits)
-        return
-    if n_over_d or p_over_d:
+    ratios = model_grid(model, n_over_d=n_over_d, p_over_d=p_over_d)
+    if has_inputs(model) and len(ratios) != 1:
+        raise InputValueError("random features take exactly one of --n-over-d and --p-over-d")
+    if ratios and not has_inputs(model):
         raise InputValueError(
             "--n-over-d and --p-over-d are for random features; give an --activation"
         )
-    result = model.threshold(digits=digits)
-    if plot_file:
+    result = model.threshold(**ratios, digits=digits)
+    if plot_file and not result.input_names():  # one number makes no curve
         with figure_file(plot_file) as ax:
             mm.plot.phase_diagram(model, ax=ax)
-    show(result, output_format, None, digits=digits)
+        plot_file = None
+    show(result, output_format, plot_file, model.ratios[0] if plot_file else None, digits)

@@ -1,7 +1,6 @@
 """``mmtheory verify``."""
 
 import secrets
-from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
@@ -10,9 +9,6 @@ import mmtheory as mm
 from mmtheory.cli.models import model_options
 from mmtheory.cli.options import format_option, seed_option
 from mmtheory.cli.output import print_columns
-
-if TYPE_CHECKING:
-    from mmtheory.classification import Model
 
 
 @click.command("verify")
@@ -24,7 +20,7 @@ if TYPE_CHECKING:
 )
 @format_option
 def command(
-    model: "Model",
+    model: "mm.Model",
     full: bool,
     seed: int | None,
     n_jobs: int,

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 import mmtheory as mm
-from mmtheory.cli.models import model_options, show
-from mmtheory.cli.options import Numbers, format_option, grid, plot_option
+from mmtheory.cli.models import has_inputs, model_grid, model_options, show
+from mmtheory.cli.options import Numbers, format_option, plot_option
 from mmtheory.numerics.errors import InputValueError
 
 
@@ -22,7 +22,7 @@ from mmtheory.numerics.errors import InputValueError
 @format_option
 @plot_option
 def command(
-    model: "mm.IndependentFeatures | mm.RandomFeatures",
+    model: "mm.RandomFeatures",
     n_over_d: list[float],
     output_format: str,
     plot_file: Path | None,
@@ -31,16 +31,13 @@ def command(
     """The least width of random features that meets a target."""
     import numpy as np
 
-    from mmtheory.classification.results import Width
-
-    if not isinstance(model, mm.RandomFeatures):
+    if not has_inputs(model):
         raise InputValueError("width is a question about random features; give an --activation")
     if sum(values is not None for values in targets.values()) != 1:
         raise InputValueError("give exactly one of --test-error and --margin-fraction")
-    question = grid(n_over_d=n_over_d, **targets)
-    width = model.width_for(**question)
-    columns = {name: np.full(width.shape, values) for name, values in question.items()}
-    result = Width(**columns, p_over_d=width, p_over_n=width / columns["n_over_d"])
+    result = model._width_table(**model_grid(model, n_over_d=n_over_d, **targets))
     show(result, output_format, plot_file, "p_over_d" if plot_file else None)
-    if unmet := np.isnan(width).sum():
-        click.echo(f"No width meets the target in {unmet} of {width.size} rows.", err=True)
+    if unmet := np.isnan(result.p_over_d).sum():
+        click.echo(
+            f"No width meets the target in {unmet} of {result.p_over_d.size} rows.", err=True
+        )

@@ -1,0 +1,1 @@
+"""The public models, the questions that they answer, and their results."""

@@ -1,0 +1,176 @@
+"""A covariance and a teacher, checked and reduced to levels in the eigenbasis."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.classification.spectra import DiscreteSpectrum
+from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.numerics.checks import input_epsilon, real_array
+from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.memory import require_memory
+from mmtheory.numerics.precision import Convert, doubles, eigenpairs, is_extended
+from mmtheory.numerics.special import sqrt
+from mmtheory.numerics.values import frozen
+
+MAX_MATRIX = 20_000
+_LEAST_VARIANCE = 1e-200  # of the largest; the sums hold 1/X, and need room to be multiplied
+_BYTES_PER_EIGENVALUE = 200  # for the levels, sorting them, and the terms of the sums
+_MATRIX_COPIES = 6  # of doubles, alive at once: ours, and LAPACK's input, vectors and workspace
+
+# A matrix was summed over samples, in single precision at the worst. Covariances of one-hot codes,
+# whose roundings all lean one way, came out with up to 50 of them; this leaves room to spare.
+_ROUNDINGS_OF_A_SUM = 200
+
+# Of the largest entry. More asymmetry than this and than rounding, or a more negative eigenvalue,
+# is an error. It lets a matrix pass that was written out to a dozen digits.
+_TOLERATED = 1e-10
+
+# Noise moves the zero eigenvalues both ways, the largest by up to this many times the least.
+_SPREAD_OF_NOISE = 3
+
+
+class Levels(NamedTuple):
+    """Eigenvalues, the share of the features that has each, and the teacher's norm within each."""
+
+    eigenvalues: Floats
+    shares: Floats
+    theta: Floats
+
+    @property
+    def rho(self) -> float:
+        """The standard deviation of the teacher's score."""
+        variance: float = np.dot(self.eigenvalues, self.theta**2)
+        result: float = variance**0.5
+        return result
+
+    def spectrum(self) -> DiscreteSpectrum:
+        """The spectrum, with equal eigenvalues merged."""
+        order = np.argsort(self.eigenvalues)
+        order = order[self.eigenvalues[order] > 0]
+        eigenvalues, starts = np.unique(self.eigenvalues[order], return_index=True)
+        shares, energy = (np.add.reduceat(x[order], starts) for x in (self.shares, self.theta**2))
+        # Labels that ignore the features are the same whichever direction is called the signal's.
+        signal = eigenvalues * energy if energy.sum() > 0 else shares
+        return DiscreteSpectrum(eigenvalues, shares, signal / signal.sum())
+
+
+def checked(
+    covariance: ArrayLike, theta: ArrayLike | None, weights: ArrayLike | None
+) -> tuple[Floats, Floats | None, Floats | None]:
+    """Read-only copies of the three arguments, whose shapes agree."""
+    shape: tuple[int, ...] = getattr(covariance, "shape", ())
+    if len(shape) == 2:  # before a copy of it is made
+        _require_room_for_matrix(shape[0])
+    elif shape:
+        require_memory(_BYTES_PER_EIGENVALUE * shape[0], f"a list of {shape[0]:,} eigenvalues")
+    sigma = real_array("covariance", covariance, "moderate")
+    if sigma.ndim > 2 or not sigma.size or len(set(sigma.shape)) > 1:
+        raise InputValueError(
+            f"covariance must be a number, a list of eigenvalues or a square matrix, "
+            f"got shape {sigma.shape}"
+        )
+    if sigma.ndim < 2:
+        real_array("covariance", sigma, "non-negative")
+    elif weights is not None:
+        raise InputValueError("weights go with a list of eigenvalues, not with a covariance matrix")
+    else:
+        _require_room_for_matrix(len(sigma))
+        # The matrix keeps its precision, by which its eigenvalues are later judged.
+        sigma = sigma.astype(_narrowest_float(input_epsilon(covariance)), copy=False)
+        asymmetry = np.abs(sigma - sigma.T).max() / (np.abs(sigma).max() or 1)
+        if asymmetry > max(_TOLERATED, _entry_rounding(sigma)):
+            raise InputValueError("covariance must be symmetric, but it differs from its transpose")
+    if not sigma.any():
+        raise InputValueError("covariance must have a positive eigenvalue, but it is zero")
+    if (largest := float(np.abs(sigma).max())) < _LEAST_VARIANCE:
+        raise InputValueError(
+            f"covariance must have an entry of at least {_LEAST_VARIANCE:g}, but its largest is "
+            f"{largest:.3g}; rescale the features"
+        )
+    length = len(sigma) if sigma.ndim else None
+    vectors: list[Floats | None] = []
+    for name, value in (("theta", theta), ("weights", weights)):
+        vector = None
+        if value is not None:
+            domain = real_array(name, value, "positive" if name == "weights" else "moderate")
+            vector = frozen(np.atleast_1d(domain))
+            length = length or vector.size
+            if vector.shape != (length or 1,):
+                raise InputValueError(
+                    f"{name} must have one entry for each of the covariance's {length} "
+                    f"eigenvalues, got shape {np.shape(value)}"
+                )
+        vectors.append(vector)
+    return frozen(sigma), vectors[0], vectors[1]
+
+
+def _require_room_for_matrix(rows: int) -> None:
+    if rows > MAX_MATRIX:
+        raise InputValueError(
+            f"a covariance matrix has at most {MAX_MATRIX:,} rows, got {rows:,}; "
+            "pass its eigenvalues instead"
+        )
+    require_memory(8 * _MATRIX_COPIES * rows**2, f"a covariance matrix of {rows:,} rows")
+
+
+def _narrowest_float(epsilon: float) -> Any:
+    return next(t for t in (np.float16, np.float32, np.float64) if np.finfo(t).eps <= epsilon)
+
+
+def _entry_rounding(matrix: Floats) -> float:
+    """The relative error that an entry may have from being summed, and then stored."""
+    stored = input_epsilon(matrix)
+    return _ROUNDINGS_OF_A_SUM * min(stored, float(np.finfo(np.float32).eps)) + stored
+
+
+def to_levels(covariance: Any, theta: Any, weights: Any, convert: Convert) -> Levels:
+    """Levels in the precision of `convert`, from checked arguments."""
+    size = max(len(np.atleast_1d(x)) for x in (covariance, theta, weights) if x is not None)
+    shares = convert(np.ones(size) if weights is None else weights)
+    shares = shares / shares.sum()
+    teacher = sqrt(shares) if theta is None else convert(theta)
+    if np.ndim(covariance) < 2:
+        return Levels(convert(np.broadcast_to(covariance, size)), shares, teacher)
+    diagonal = np.diagonal(covariance)
+    if np.count_nonzero(covariance) == np.count_nonzero(diagonal) and diagonal.min() >= 0:
+        return Levels(convert(diagonal), shares, teacher)
+
+    # The rank decides the threshold, so rounding must not pass for an eigenvalue or a signal.
+    eigenvalues, basis = _symmetric_eigenpairs(covariance, doubles)
+    rounding = _eigenvalue_rounding(covariance, eigenvalues, basis)
+    is_real: Bools = eigenvalues > rounding
+    in_basis = doubles(teacher) @ basis
+    has_signal = np.any(
+        np.abs(eigenvalues * in_basis)[is_real] > (rounding * np.abs(in_basis)).max()
+    )
+    if is_extended(teacher):
+        eigenvalues, basis = _symmetric_eigenpairs(covariance, convert)
+    return Levels(eigenvalues * is_real + 0.0, shares, teacher @ basis * (has_signal | ~is_real))
+
+
+def _symmetric_eigenpairs(matrix: Floats, convert: Convert) -> tuple[Floats, Floats]:
+    precise = convert(matrix)
+    return eigenpairs((precise + precise.T) / 2, "a covariance matrix")
+
+
+def _eigenvalue_rounding(matrix: Floats, eigenvalues: Floats, basis: Floats) -> Floats:
+    """How far rounding may have moved each eigenvalue; or an error, if one is negative by more.
+
+    Independent errors in the entries of a p x p matrix have a norm of 2 sqrt(p) times their size.
+    The entries' errors are in proportion to the variances of the features that an eigenvector
+    mixes, and LAPACK's own to the largest eigenvalue.
+    """
+    norm_of_errors = 2 * np.sqrt(len(matrix))
+    variances = np.einsum("ij,ij,i->j", basis, basis, np.abs(doubles(np.diagonal(matrix))))
+    of_entries = (_entry_rounding(matrix) + norm_of_errors * input_epsilon(matrix)) * variances
+    rounding: Floats = of_entries + norm_of_errors * np.finfo(float).eps * abs(eigenvalues[-1])
+    if np.any(eigenvalues < -np.maximum(rounding, _TOLERATED * abs(eigenvalues[-1]))):
+        raise InputValueError(
+            f"covariance must be positive semi-definite, but has the eigenvalue "
+            f"{eigenvalues[0]:.6g}"
+        )
+    # A negative eigenvalue beyond that shows the matrix to be noisier than its dtype says.
+    unexplained = -eigenvalues[eigenvalues < -rounding].min(initial=0)
+    return rounding.clip(_SPREAD_OF_NOISE * unexplained)

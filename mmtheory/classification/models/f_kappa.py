@@ -1,0 +1,83 @@
+"""The function F_kappa of (208), in the variables of the paper."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.classification.models.results import SweptRecord
+from mmtheory.classification.scores import LinkLaw, Samples
+from mmtheory.laws.link import Link, checked_link
+from mmtheory.laws.losses.hinges import shortfall
+from mmtheory.numerics.arrays import Floats, chunks
+from mmtheory.numerics.grid import Grid
+
+_LEAST_NOISE = 1e-30  # c2 = 0 is reached, to rounding, by a c2 that is merely this small
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FKappa(SweptRecord):
+    """F_kappa and its gradient, which is NaN at the origin, where F_0 has a corner.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> print(f"{mm.f_kappa(mm.Logistic(strength=0), kappa=0, c1=0, c2=1).value ** 2:.2f}")
+    0.50
+    """
+
+    inputs: ClassVar = ("c1", "c2", "kappa")
+    kappa: Floats
+    c1: Floats
+    c2: Floats
+    value: Floats
+    d_c1: Floats
+    d_c2: Floats
+
+
+def f_kappa(link: Link, kappa: ArrayLike, c1: ArrayLike, c2: ArrayLike) -> FKappa:
+    """``E[(kappa - c1 Y G - c2 Z)_+^2]^(1/2)``, where P(Y = +1 | G) = link(G).
+
+    Parameters
+    ----------
+    link : Link
+    kappa, c1, c2 : array_like
+        They broadcast; `kappa` and `c2` are at least 0.
+
+    Returns
+    -------
+    FKappa
+        With the fields `value`, `d_c1` and `d_c2`.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> f = mm.f_kappa(mm.Logistic(strength=2), kappa=1, c1=0.3, c2=0.8)
+    >>> print(f"{f.value:.6f} {f.d_c1:.6f} {f.d_c2:.6f}")
+    1.145201 -0.333363 0.584370
+    """
+    grid = Grid(
+        **checked_link(link).swept_arguments(),
+        kappa=(kappa, "non-negative"),
+        c1=(c1, "finite"),
+        c2=(c2, "non-negative"),
+    )
+    links, which = link.distinct(grid)
+    samples = Samples.of(LinkLaw(links), intercept=False).at(which).for_batch(grid.size)
+    (pooled,) = samples.classes
+
+    # F is homogeneous, so the arguments are scaled to at most 1, and then by the noise c2.
+    arguments = {name: grid[name] for name in FKappa.inputs}
+    size = np.abs(list(arguments.values())).max(axis=0)
+    slope, noise, level = np.array(list(arguments.values())) / np.where(size > 0, size, 1)
+    unit = np.maximum(noise, _LEAST_NOISE)
+    m1, m2, m0 = moments = np.empty((3, grid.size))
+    for part in chunks(grid.size):
+        r = shortfall(pooled.at(part), level[part] / unit[part], slope[part] / unit[part])[0]
+        moments[:, part] = r.m1, r.m2, r.m0
+    root = np.sqrt(m2)
+    d_c1, d_c2 = np.where(size > 0, [-m1 / root, m0 * (noise / unit) / root], np.nan)
+    return FKappa.of_link(link, grid, **arguments, value=size * unit * root, d_c1=d_c1, d_c2=d_c2)

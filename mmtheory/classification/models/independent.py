@@ -1,0 +1,168 @@
+"""The independent-features model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.classification.models.benign import overfitting_rates
+from mmtheory.classification.models.covariance import Levels, checked, to_levels
+from mmtheory.classification.models.one_ratio import OneRatioModel
+from mmtheory.classification.models.results import BenignOverfitting
+from mmtheory.classification.scores import LinkLaw, survey
+from mmtheory.classification.solve.margin import max_margin
+from mmtheory.classification.spectra import FeatureSpectrum
+from mmtheory.laws.link import Link
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.checks import whole_array
+from mmtheory.numerics.errors import InputValueError, require_converged
+from mmtheory.numerics.precision import Convert, doubles
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IndependentFeatures(OneRatioModel):
+    """Features with independent entries, or Gaussian ones, and P(y = +1 | x) = link(<x, theta>).
+
+    Parameters
+    ----------
+    link : Link
+    covariance : float or array_like
+        A common variance, the eigenvalues, or a p x p matrix. Zero eigenvalues are allowed. Listed
+        ones are exact; a matrix's count as 0 if they are within the rounding of its dtype.
+    theta : array_like, optional
+        The teacher, in the same basis, used as given. By default it has norm 1 and equal entries.
+    weights : array_like, optional
+        Makes eigenvalue j a level that holds this share of the features; ``theta[j]**2`` is then
+        the level's total.
+    fit_intercept : bool
+
+    Attributes
+    ----------
+    levels : Levels
+        The `eigenvalues`, their `shares` of the features, and `theta` in the eigenbasis.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> model = mm.IndependentFeatures(mm.Probit(1.5, 0.5), [4, 0.25], [0.6, 0.8], weights=[1, 3])
+    >>> print(f"{model.threshold().p_over_n:.6f} {model.max_margin(p_over_n=2).test_error:.6f}")
+    0.273191 0.314429
+    """
+
+    link: Link
+    covariance: ArrayLike = 1.0
+    theta: ArrayLike | None = None
+    weights: ArrayLike | None = None
+    fit_intercept: bool = False
+
+    def __post_init__(self) -> None:
+        covariance, theta, weights = checked(self.covariance, self.theta, self.weights)
+        kept = covariance if covariance.ndim else float(covariance)
+        vars(self).update(covariance=kept, theta=theta, weights=weights)
+        super().__post_init__()
+
+    @cached_property
+    def levels(self) -> Levels:
+        """The covariance and the teacher in the eigenbasis."""
+        return to_levels(self.covariance, self.theta, self.weights, doubles)
+
+    @property
+    def rho(self) -> float:
+        """The standard deviation of the teacher's score <x, theta>."""
+        return float(self._in_doubles[1])
+
+    def separable_probability(self, *, n: ArrayLike, p: ArrayLike) -> Floats:
+        """The probability that n samples of p Gaussian features are separable.
+
+        It is Cover's exact count for random labels, and otherwise within 0.03 for n >= 40. With an
+        intercept, a sample of one class counts as separable.
+
+        Parameters
+        ----------
+        n, p : array_like of int
+            The features have the model's spectrum, so p need not be the covariance's length.
+
+        Returns
+        -------
+        float or ndarray
+
+        Examples
+        --------
+        >>> import mmtheory as mm
+        >>> print(f"{mm.IndependentFeatures(mm.Logistic(0)).separable_probability(n=80, p=40):.6f}")
+        0.500000
+        """
+        from mmtheory.classification.models.finite_size import separable_probability
+
+        whole_array("n", n), whole_array("p", p)
+        grid = self._grid(n=n, p=p)
+        share = self.levels.shares[self.levels.eigenvalues > 0].sum()
+        samples = grid["n"].astype(np.int64)
+        rank = np.maximum(np.rint(grid["p"] * share), 1).astype(np.int64)
+        links, which = self._links(grid)
+        which, probability = np.broadcast_to(which, grid.size), np.empty(grid.size)
+        for index in np.unique(which).tolist():
+            rows = which == index
+            probability[rows] = separable_probability(
+                links.at(index), self.fit_intercept, samples[rows], rank[rows]
+            )
+        return grid.shaped(probability)
+
+    def benign_overfitting(
+        self, *, n: ArrayLike, cut: ArrayLike | None = None
+    ) -> BenignOverfitting:
+        """The paper's rates B_n and V_n, and the exact excess error, for p = len(covariance).
+
+        Parameters
+        ----------
+        n : array_like
+            The number of samples.
+        cut : array_like, optional
+            Eigenvalues above it count as learned. By default, the cut with the least B_n + V_n.
+
+        Returns
+        -------
+        BenignOverfitting
+
+        Examples
+        --------
+        >>> import mmtheory as mm
+        >>> spike = [1.0] + [1e-4] * 20_000
+        >>> model = mm.IndependentFeatures(mm.Logistic(4), spike, theta=[1] + [0] * 20_000)
+        >>> result = model.benign_overfitting(n=200)
+        >>> print(f"{result.bias_bound + result.variance_bound:.4f} {result.excess_error:.4f}")
+        0.0151 0.0024
+        """
+        if not np.ndim(self.covariance) or self.weights is not None:
+            raise InputValueError(
+                "benign_overfitting needs all p eigenvalues or the matrix as the covariance, "
+                "without weights"
+            )
+        grid = self._grid(n=n) if cut is None else self._grid(n=n, cut=cut)
+        rates = overfitting_rates(self.levels, grid["n"], grid.columns.get("cut"))
+        sizes, which = grid.subgrid(*self.link.varying(), "n")  # the cut does not move the error
+        p_over_n = self.levels.eigenvalues.size / sizes["n"]
+        fit = max_margin(self._at_any_ratio(sizes).at_gamma(p_over_n))
+        require_converged(fit["converged"], "benign_overfitting", sizes.columns)
+        links, which_link = self._links(grid)
+        excess = fit["test_error"][which] - survey.bayes_error(LinkLaw(links))[which_link]
+        return BenignOverfitting.of_model(
+            self, grid, grid.columns | rates | {"excess_error": excess}
+        )
+
+    def _on_field(self, link: Link, convert: Convert) -> Link:
+        return link.scaled(self._spectrum(convert)[1])
+
+    def _spectrum(self, convert: Convert) -> tuple[FeatureSpectrum, Any]:
+        if convert is doubles:
+            return self._in_doubles
+        levels = to_levels(self.covariance, self.theta, self.weights, convert)
+        return levels.spectrum(), levels.rho
+
+    @cached_property
+    def _in_doubles(self) -> tuple[FeatureSpectrum, Any]:
+        return self.levels.spectrum(), self.levels.rho

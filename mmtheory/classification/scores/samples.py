@@ -1,0 +1,143 @@
+"""A score law, made ready for the solver."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from mmtheory.classification.scores.classes import ClassOnPanels
+from mmtheory.classification.scores.law import ScoreLaw
+from mmtheory.classification.scores.shared_rules import ClassByLaw, ClassWithRules
+from mmtheory.classification.scores.survey import Summary, Survey, surveys
+from mmtheory.numerics.arrays import Floats, Rows
+from mmtheory.numerics.batch import Batch, take
+from mmtheory.numerics.precision import is_extended
+from mmtheory.numerics.quadrature import edges_within
+
+# The other class then has this share beyond the margin, two deviations out, where the closed forms
+# of the residual's moments start to cancel.
+_RARE = 0.03
+
+_COST_OF_PANELS = 8  # they have more nodes, and the density must be evaluated at each
+
+# Compressing a law's rules takes as long as solving about so many points of cost 1 without them.
+# A lone law is remembered from call to call, so it repays the work sooner.
+_WORTH_COMPRESSING, _WORTH_COMPRESSING_ALONE = 1000, 400
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Batch):
+    """The classes of a score law at each point, and how the classifier treats its intercept.
+
+    Attributes
+    ----------
+    law : ScoreLaw
+        The distinct laws of the batch.
+    classes : tuple
+        The labels +1 and -1. If nothing tells them apart they are pooled, which halves the work.
+    has_intercept : bool
+        Whether the classifier fits one.
+    solves_intercept : bool
+        Whether it is an unknown. It is not if symmetry makes it 0.
+    held_intercept : ndarray or float
+        Its value if it is not an unknown.
+    """
+
+    law: ScoreLaw
+    classes: tuple[ClassOnPanels, ...]
+    summary: Summary
+    has_intercept: bool
+    solves_intercept: bool
+    held_intercept: Any = 0.0
+    _compressed: dict[int, dict[int, ClassWithRules]] = field(default_factory=dict)
+
+    per_point = ("classes", "summary", "held_intercept")
+
+    @classmethod
+    def of(cls, law: ScoreLaw, intercept: bool, by_class: bool = False) -> "Samples":
+        """A point for each of the laws; one law serves any number of points.
+
+        `by_class` keeps the classes apart, for a loss that differs between them.
+        """
+        return (_remembered if law.is_immutable else _prepared)(law, intercept, by_class)
+
+    @property
+    def which(self) -> Any:
+        """The law that each point has: an array, or a number if they all have the same."""
+        return self.classes[0].which
+
+    @property
+    def cost(self) -> float:
+        """The work of an integral, where one on a shared rule counts as 1."""
+        return _COST_OF_PANELS if type(self.classes[0]) is ClassOnPanels else 1
+
+    def at(self, rows: Rows) -> Self:
+        """The same at some of the points."""
+        is_uniform = isinstance(self.which, int) and isinstance(self.held_intercept, float)
+        return self if is_uniform else super().at(rows)
+
+    def by_class(self) -> "Samples":
+        """The same with the two classes apart."""
+        if len(self.classes) == 2:
+            return self
+        return Samples.of(self.law, self.has_intercept, by_class=True).at(self.which)
+
+    def holding(self, intercept: Any) -> "Samples":
+        """The same for a classifier whose intercept is held at a given value."""
+        held = Samples.of(self.law, False, by_class=bool(np.any(intercept))).at(self.which)
+        return held.with_attributes(held_intercept=intercept)
+
+    def for_batch(self, work: float) -> Self:
+        """The form that is quickest for so many points of cost 1, and good to about 1e-14."""
+        if work < _WORTH_COMPRESSING_ALONE or is_extended(self.classes[0].edges):
+            return self
+        if shared := [law.compressed for law in self.classes if isinstance(law, ClassWithRules)]:
+            return self.with_attributes(classes=tuple(shared))
+        laws, points = np.unique(self.which, return_index=True)
+        if not np.ndim(self.which) or work < _WORTH_COMPRESSING * laws.size:
+            return self
+        classes = []
+        for general in self.classes:
+            alone = self._compressed.setdefault(general.label, {})
+            for law, point in zip(laws.tolist(), points.tolist(), strict=True):
+                if law not in alone:
+                    rarer = self.summary.rarer_share[point]
+                    alone[law] = ClassWithRules.of(general, point, rarer).compressed
+            classes.append(
+                ClassByLaw(**vars(general), alone=alone).with_attributes(tail_matters=False)
+            )
+        return self.with_attributes(classes=tuple(classes))
+
+
+def _prepared(law: ScoreLaw, intercept: bool, by_class: bool) -> Samples:
+    solves_intercept = intercept and (by_class or not law.symmetric)
+    labels = (1, -1) if solves_intercept or by_class else (0,)
+    summaries, tables = [], []
+    for survey in surveys(law):
+        summaries.append(summary := survey.summary(solves_intercept))
+        tables.append([_edges_and_moments(survey, summary, label) for label in labels])
+    summary = Summary(*map(np.concatenate, zip(*summaries, strict=True)))
+    which, rare = np.arange(summary.pivot.size), bool((summary.rarer_share < _RARE).any())
+    classes = []
+    for label, parts in zip(labels, zip(*tables, strict=True), strict=True):
+        edges, mass, first, second = map(np.concatenate, zip(*parts, strict=True))
+        moments = mass, first, second
+        classes.append(ClassOnPanels(law, summary.pivot, edges, which, label, moments, rare))
+    if which.size == 1:
+        summary = take(summary, 0)
+        classes = [ClassWithRules.of(general, 0, summary.rarer_share) for general in classes]
+    return Samples(law, tuple(classes), summary, intercept, solves_intercept)
+
+
+_remembered = lru_cache(maxsize=64)(_prepared)
+
+
+def _edges_and_moments(survey: Survey, summary: Summary, label: int) -> tuple[Floats, ...]:
+    """The edges in tau of a class, or of both for the label 0, and then its three moments."""
+    pooled = (label,) if label else (1, -1)
+    ends = np.array([survey.support(y, summary) for y in pooled])
+    mirrored = pooled[:1] if survey.law.symmetric else pooled
+    edges = np.hstack([y * (survey.edges[:, 1:-1] - summary.pivot[:, None]) for y in mirrored])
+    moments = np.sum([survey.moments(y, summary.pivot) for y in pooled], axis=0)
+    return edges_within(edges, ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)), *moments

@@ -1,0 +1,66 @@
+"""The ratio at which a curve meets a target, with no assumption that the curve is monotone."""
+
+import numpy as np
+
+from mmtheory.numerics.arrays import Floats, Indices, chunks
+from mmtheory.numerics.checks import MAX_RATIO
+from mmtheory.numerics.errors import require_converged
+from mmtheory.numerics.memory import require_memory
+from mmtheory.numerics.scan import Curves, Scan
+
+# Logarithms of the distance above the threshold, in units of the threshold. Curves turn on a scale
+# of 1 in the middle; towards the ends they settle on their limits, at 1e-12 and past `MAX_RATIO`.
+_SCAN = np.r_[-27, -20, -14, -10, -7:12:0.5, 12:36:1.5, 40, 46, 54, 64, 80]
+
+# A curve with no threshold to round against goes down to the least ratio instead. So below this
+# logarithm, the scan is stretched by the factor that takes its end there.
+_STRETCHED_BELOW = -10
+_STRETCH = (-np.log(MAX_RATIO) - _STRETCHED_BELOW) / (_SCAN[0] - _STRETCHED_BELOW)
+
+_ROUNDING = 1e-13
+_POINTS_AT_ONCE = 1 << 17
+_BYTES_PER_CURVE = 6 * 8 * _SCAN.size  # the scan, and the copies that refining it makes
+
+
+def extreme_ratio(
+    curve: Curves, thresholds: Floats, which: Indices, target: Floats, largest: bool
+) -> Floats:
+    """The least, or `largest`, separable ratio at which a curve is at most its target; or NaN.
+
+    Parameters
+    ----------
+    curve : callable
+        ``curve(ratio, rows)`` evaluates the curves numbered `rows`.
+    thresholds : ndarray
+        Where each curve starts; inf if it never does.
+    which, target : ndarray
+        For each question, its curve and its target.
+    largest : bool
+    """
+
+    def ratio(x: Floats, rows: Indices) -> Floats:
+        start = thresholds[rows]
+        stretched = np.minimum(x, _STRETCHED_BELOW + _STRETCH * (x - _STRETCHED_BELOW))
+        ratios: Floats = np.where(start > 0, start * (1 + np.exp(x)), np.exp(stretched))
+        return ratios.clip(max=MAX_RATIO)
+
+    def along(x: Floats, rows: Indices) -> Floats:
+        return curve(ratio(x, rows), rows)
+
+    require_memory(_BYTES_PER_CURVE * thresholds.size, f"a search of {thresholds.size:,} curves")
+    xs = np.tile(_SCAN[::-1] if largest else _SCAN, (thresholds.size, 1))
+    values, existing = np.full(xs.shape, np.nan), np.flatnonzero(np.isfinite(thresholds))
+    for part in chunks(existing.size, _SCAN.size, _POINTS_AT_ONCE):
+        rows = existing[part]
+        values[rows] = along(xs[rows].ravel(), rows.repeat(_SCAN.size)).reshape(-1, _SCAN.size)
+    scan = Scan(xs, values).with_dips_refined(along)
+
+    first = scan.first_at_most(which, target)
+    # The first sample is a limit, which may equal the target but for rounding.
+    first[values[which, 0] <= target + _ROUNDING * np.minimum(np.abs(target), 1)] = 0
+    answer = np.where(first == 0, np.inf if largest else thresholds[which], np.nan)
+    rows = np.flatnonzero(first > 0)
+    x, converged = scan.crossing(along, which[rows], target[rows], first[rows])
+    require_converged(converged, "the search for a ratio", {"target": np.abs(target[rows])})
+    answer[rows] = ratio(x, which[rows])
+    return answer

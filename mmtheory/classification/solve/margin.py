@@ -1,0 +1,52 @@
+"""The maximum margin: the classifier of least norm whose margins are all at least 1, rescaled."""
+
+import numpy as np
+
+from mmtheory.classification.solve.fit import Fit
+from mmtheory.classification.solve.penalties import FeatureSide, Penalty, Ridge
+from mmtheory.classification.solve.problem import Problem
+from mmtheory.classification.solve.sample_side import Classifier
+from mmtheory.laws.losses import HardMargin, Loss
+from mmtheory.numerics.arrays import Columns, Floats, Indices
+from mmtheory.numerics.precision import like
+from mmtheory.numerics.special import exp, sqrt
+
+_UNIT_MARGIN, _EUCLIDEAN = HardMargin(), Ridge()
+
+
+def max_margin(
+    problem: Problem, loss: Loss = _UNIT_MARGIN, penalty: Penalty = _EUCLIDEAN
+) -> Columns:
+    """The results at norm 1, at every point. The size of the penalty does not matter."""
+    separable = problem.separable
+    columns = MarginFit.of(problem, loss, penalty).solve(separable)
+    columns["margin"][~separable] = like(problem.gamma, 0)
+    return columns | {"separable": separable}
+
+
+class MarginFit(Fit):
+    """A fit with a hard margin."""
+
+    reports = ("margin", "test_error", "support_fraction", "m", "sigma", "intercept", "lam", "s")
+
+    def describe(self, fit: Classifier, side: FeatureSide, x: Floats, energy: Floats) -> Columns:
+        """The classifier divided by its norm."""
+        columns = super().describe(fit, side, x, energy)
+        margin, lam = 1 / columns.pop("norm"), exp(x[3])
+        columns |= {name: margin * columns[name] for name in ("m", "sigma", "intercept")}
+        return columns | {
+            "margin": margin,
+            "support_fraction": np.minimum(self.problem.gamma * side.sums.d1, 1),  # m0, by (d)
+            "lam": lam,
+            "s": multiplier(lam, columns["sigma"], energy),
+        }
+
+    def singular_part(self, rows: Indices) -> Floats:
+        """Towards the threshold, 1 / sigma and lambda vanish in proportion to the distance."""
+        return np.outer([0, 0, -1, 1], np.log(self.distance[rows]))
+
+
+def multiplier(lam: Floats, sigma: Floats, energy: Floats) -> Floats:
+    """The s of system (212), for the sigma of a classifier of norm 1."""
+    s: Floats = lam / (sigma * sqrt(energy))
+    return s

@@ -1,0 +1,143 @@
+"""A batch of points, each placed relative to its separability threshold."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mmtheory.classification.scores import Samples
+from mmtheory.classification.solve.threshold import Threshold, threshold, upper_bound
+from mmtheory.classification.spectra import FeatureSpectrum
+from mmtheory.numerics.arrays import Bools, Floats, Indices, Rows
+from mmtheory.numerics.batch import Batch, take
+from mmtheory.numerics.precision import doubles, epsilon, is_extended, like, rounded
+
+NEAR = 1e-3  # any closer to a singularity, a compressed rule's 1e-14 would cost the tenth digit
+_WELL_ABOVE = 0.05  # a distance at which the bound on gamma* still gives a start as good as any
+
+# A threshold is good to so many roundings. With more digits its rules are longer, and lose more.
+_ROUNDINGS, _EXTENDED_ROUNDINGS = 16, 1e4
+
+
+class Ridgeless(NamedTuple):
+    """Those of a spectrum's sums at lambda = 0 that every point needs."""
+
+    d1: Any  # the rank over p
+    odds: Any  # (1 - C^2) / C^2, where C^2 is the share of the teacher's field that is seen
+    t1: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Batch):
+    """The samples, the spectrum and gamma = p/n at each point of a grid.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        That of the grid. The arrays are flat.
+    distance : ndarray
+        1 less the threshold over gamma: positive, and at most 1, where the data are separable.
+    """
+
+    samples: Samples
+    spectrum: FeatureSpectrum
+    gamma: Floats
+    shape: tuple[int, ...]
+    ridgeless: Ridgeless
+    threshold: Threshold
+    distance: Floats
+
+    per_point = ("samples", "spectrum", "gamma", "ridgeless", "threshold", "distance")
+
+    @classmethod
+    def locate(
+        cls,
+        samples: Samples,
+        spectrum: FeatureSpectrum,
+        gamma: Floats,
+        shape: tuple[int, ...],
+        exactly: bool = False,
+    ) -> "Problem":
+        """Find the threshold, once for each distinct law and spectrum.
+
+        A point far from it needs to know only its side, and so gets it as roughly as is quickest,
+        unless `exactly` is set.
+        """
+        rows, which = _representatives(shape, [samples.which, *spectrum.varying().values()])
+        flat = 0 if rows.size == 1 else rows.ravel()  # one whole number gives quick scalars
+        distinct, at_zero = samples.at(flat), spectrum.at(flat).sums(like(gamma, 0 * flat)[()])
+        ridgeless = Ridgeless(at_zero.d1, at_zero.odds, at_zero.t1)
+
+        def placed(found: Threshold) -> "Problem":
+            sums, found = take((ridgeless, found), which)
+            distance = 1 - found.rank_over_n / sums.d1 / gamma
+            return cls(samples, spectrum, gamma, shape, sums, found, distance)
+
+        if rows.size == 1 and not is_extended(gamma):
+            # One evaluation usually shows that the points are separable, where a solve takes five.
+            bounded = placed(upper_bound(distinct, ridgeless.odds))
+            if not exactly and (bounded.distance > _WELL_ABOVE).all():
+                return bounded
+            return placed(take(threshold(distinct, np.full(1, ridgeless.odds)), 0))
+
+        odds = like(gamma, ridgeless.odds).reshape(rows.shape)
+        quick = distinct if exactly else rounded(distinct).for_batch(rows.size)
+        found = threshold(quick, odds if exactly else doubles(odds))
+        problem = placed(Threshold(*(like(gamma, column) for column in found)))
+        if not exactly and (near := np.flatnonzero(abs(problem.distance) < NEAR)).size:
+            better = threshold(samples.at(near), odds.ravel()[which[near]])
+            for column, values in zip(problem.threshold, better, strict=True):
+                column[near] = values
+        return problem.at_gamma(gamma)
+
+    def at(self, rows: Rows) -> Self:
+        """The problem at some of the points, whose grid has the shape of `rows`."""
+        part = super().at(rows.ravel() if isinstance(rows, np.ndarray) else rows)
+        vars(part)["shape"] = rows.shape if isinstance(rows, np.ndarray) else np.shape(part.gamma)
+        return part
+
+    def at_gamma(self, gamma: Floats) -> Self:
+        """The same laws and spectra at other ratios p/n."""
+        return self.with_attributes(gamma=gamma, distance=1 - self.critical_gamma / gamma)
+
+    @property
+    def critical_gamma(self) -> Floats:
+        """The threshold in p/n."""
+        critical: Floats = self.threshold.rank_over_n / self.ridgeless.d1
+        return critical
+
+    @property
+    def located(self) -> Bools:
+        """Whether the threshold was found."""
+        found: Bools = self.distance == self.distance
+        return found
+
+    @property
+    def rounding(self) -> Any:
+        """The error in `distance`."""
+        roundings = _EXTENDED_ROUNDINGS if is_extended(self.gamma) else _ROUNDINGS
+        return roundings * epsilon(self.gamma)
+
+    @property
+    def separable(self) -> Bools:
+        """Whether each point is above the threshold by more than the threshold's rounding."""
+        above: Bools = self.distance > self.rounding
+        return above
+
+
+def _representatives(shape: tuple[int, ...], columns: list[Any]) -> tuple[Indices, Indices]:
+    """Collapse the axes of a grid along which no column varies.
+
+    Returns the rows that remain, in the shape that remains, and which stands for each point.
+    """
+    size = math.prod(shape)
+    grids = [column.reshape(shape) for column in columns if getattr(column, "size", 1) > 1]
+    if size and not grids:
+        return np.zeros((), np.intp), np.zeros(size, np.intp)
+    rows = np.arange(size).reshape(shape)
+    for axis in range(len(shape)):
+        first = (slice(None),) * axis + (slice(1),)
+        if shape[axis] > 1 and all((grid == grid[first]).all() for grid in grids):
+            rows, grids = rows[first], [grid[first] for grid in grids]
+    return rows, np.full(shape, np.arange(rows.size).reshape(rows.shape)).ravel()

@@ -1,0 +1,201 @@
+"""The separability threshold: equations (e) and (a) for a hard margin of 0, at lambda = 0.
+
+They say that beta and v minimise ``m2 / (1 - odds v^2)``. The minimum is gamma*, and the data are
+separable when the features' rank over n exceeds it. So the threshold depends on a spectrum only
+through its rank and its odds (1 - C^2) / C^2.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from mmtheory.classification.scores import Samples
+from mmtheory.classification.solve import equations, sample_side, starts
+from mmtheory.classification.solve.equations import Moments, State
+from mmtheory.classification.solve.jacobian import Jacobian
+from mmtheory.classification.solve.penalties import CONSTANT_SUMS
+from mmtheory.classification.spectra import Sums
+from mmtheory.laws.losses import HardMargin
+from mmtheory.numerics.arrays import Bools, Columns, Floats, Indices, Rows
+from mmtheory.numerics.bracket import increasing_root
+from mmtheory.numerics.newton import Linearization, Root
+from mmtheory.numerics.precision import epsilon, like
+from mmtheory.numerics.special import exp, log
+from mmtheory.numerics.sweep import Task, sweep
+
+_ZERO_MARGIN = HardMargin(0.0)
+_CONSTANT_MOMENTS = Moments(*[0.0] * len(Moments._fields))
+_NOISE = 1e6  # roundings in beta and v; gamma* is stationary in both, so it loses none of them
+
+
+class Threshold(NamedTuple):
+    """gamma* at each point, and the classifier that separates there. NaN marks a failed solve."""
+
+    rank_over_n: Any
+    beta: Any
+    v: Any  # infinite where gamma* = 0
+
+
+def threshold(samples: Samples, odds: Floats) -> Threshold:
+    """The threshold at each point, in flat arrays; `odds` has the shape of the points' grid."""
+    # With noiseless labels gamma* is 0, unless the features lose more of the signal than rounding.
+    flat = odds.ravel()
+    perfect = samples.summary.noiseless & (flat <= epsilon(odds) ** 1.5)
+    found = sweep(_ThresholdTask(samples, flat), ~perfect.reshape(odds.shape))
+    if perfect.any():
+        for name, value in Threshold(0, 0, np.inf)._asdict().items():
+            found[name][perfect] = like(odds, value)
+    found["rank_over_n"][~found["converged"]] = np.nan
+    return Threshold(*(found[name] for name in Threshold._fields))
+
+
+def upper_bound(samples: Samples, odds: Floats) -> Threshold:
+    """The first guess at the classifier, and the value there of what gamma* is the minimum of."""
+    beta, v = starts.at_threshold(samples.summary, odds)
+    r = _state(samples, beta, v, odds)[0].r
+    return Threshold(r.m2 / (1 - odds * v * v), beta, v)
+
+
+@dataclass(frozen=True, eq=False)
+class _ThresholdTask(Task):
+    """The unknowns are beta and v."""
+
+    samples: Samples
+    odds: Floats
+
+    per_point = ("samples", "odds")
+    reports = Threshold._fields
+
+    @property
+    def precision(self) -> Floats:
+        return self.odds
+
+    @property
+    def held(self) -> int:
+        return 0 if self.samples.solves_intercept else 1
+
+    @property
+    def cost(self) -> float:
+        return self.samples.cost
+
+    def noise(self) -> float:
+        return _NOISE
+
+    def start(self) -> Floats:
+        return starts.at_threshold(self.samples.summary, self.odds)
+
+    def linearize(self, x: Floats) -> Linearization:
+        beta, v = x
+        state, changes = _state(self.samples, beta, v, self.odds)
+        gamma_star = state.r.m2 / (1 - self.odds * v * v)
+        return _linearized(state, changes, beta)._replace(output=gamma_star)
+
+    def results(self, root: Root) -> Columns:
+        return Threshold(root.output, *root.x)._asdict()
+
+
+def _state(samples: Samples, beta: Floats, v: Floats, odds: Floats) -> tuple[State, list[State]]:
+    """The state at lambda = 0, and its changes in beta and v."""
+    classifier = sample_side.Classifier(anchor=0.0, beta=beta, v=v, sigma=1.0, step=1.0)
+    r, slopes = sample_side.moments(samples, _ZERO_MARGIN, classifier)
+    sums = Sums(d1=1.0, d2=1.0, e1=np.nan, s1=1 / (1 + odds), t1=np.nan, odds=odds, spread=odds)
+    changes = [
+        State(0.0, slopes.beta, CONSTANT_SUMS, slopes.beta.m0),
+        State(1.0, slopes.v, CONSTANT_SUMS, slopes.v.m0),
+    ]
+    return State(v, r, sums, r.m0), changes
+
+
+def _linearized(state: State, changes: list[State], beta: Floats) -> Linearization:
+    """(e) and (a), which do not involve gamma, with a column for each change."""
+    jacobian, mean, v_size = Jacobian(state, gamma=1.0), abs(state.r.mean), starts.v_size(state)
+    one = 1 + 0 * mean
+    return Linearization(
+        residuals=equations.residuals(state, gamma=1.0)[:2],
+        jacobian=[jacobian.residuals(change, log_energy=0.0)[:2] for change in changes],
+        sizes=(mean, mean),
+        scales=(one, v_size),
+        strides=((1 + abs(beta)) / 2, v_size / 2),
+        roundings=(1 + abs(beta) + abs(state.v), v_size),
+        output=one,
+        output_slopes=[0.0] * len(changes),
+    )
+
+
+class SpectrumFamily(Protocol):
+    """Spectra that gain rank as they lose less of the signal, such as a layer at every width."""
+
+    def at(self, rows: Rows) -> Self:
+        """The same at some of the points."""
+
+    def rank_over_n(self, odds: Floats) -> tuple[Floats, Floats]:
+        """The rank over n of the member with these odds, and its slope in -log odds."""
+
+
+def critical_odds(
+    samples: Samples, family: SpectrumFamily, wanted: Bools, precision: Floats
+) -> Columns:
+    """The "odds" of the member of a family that is just separable, at the `wanted` points."""
+    return sweep(_CriticalTask(samples, family, like(precision, np.zeros(wanted.size))), wanted)
+
+
+@dataclass(frozen=True, eq=False)
+class _CriticalTask(Task):
+    """The unknowns are beta, v and -log odds. The third equation is (d): m0 = rank / n."""
+
+    samples: Samples
+    family: SpectrumFamily
+    zero: Floats  # at each point
+
+    per_point = ("samples", "family", "zero")
+    reports = ("odds",)
+    logarithms = (2,)
+
+    @property
+    def precision(self) -> Floats:
+        return self.zero
+
+    @property
+    def held(self) -> int:
+        return 0 if self.samples.solves_intercept else 1
+
+    def noise(self) -> float:
+        return _NOISE / 10  # the answer is no longer stationary in the unknowns
+
+    def start(self) -> Floats:
+        """Solve (d) with the first guess at gamma* for m0."""
+
+        def excess(minus_log_odds: Floats, rows: Indices) -> tuple[Floats, None]:
+            some, odds = self.at(rows), np.exp(-minus_log_odds)
+            gamma_star = starts.threshold_guess(some.samples.summary, odds)
+            return np.log(some.family.rank_over_n(odds)[0] / gamma_star), None
+
+        # A family of bounded rank may have a root where the guess has none, so the search is too.
+        highest = -2 * np.log(epsilon(self.zero))
+        start = np.atleast_1d(self.zero)
+        found = increasing_root(excess, start, upper=highest, tolerance=starts.TOLERANCE)[0]
+        minus_log_odds = np.where(found < 0.9 * highest, found, 0).reshape(np.shape(self.zero))
+        beta, v = starts.at_threshold(self.samples.summary, np.exp(-minus_log_odds))
+        return np.array([beta, v, minus_log_odds])
+
+    def linearize(self, x: Floats) -> Linearization:
+        beta, v, odds = x[0], x[1], exp(-x[2])
+        state, changes = _state(self.samples, beta, v, odds)
+        changes.append(State(0.0, _CONSTANT_MOMENTS, CONSTANT_SUMS._replace(odds=-odds), 0.0))
+        first_two = _linearized(state, changes, beta)
+        rank_over_n, rank_slope = self.family.rank_over_n(odds)
+        growth, one = rank_slope / rank_over_n, first_two.output
+        slopes = [-changes[0].m0 / state.m0, -changes[1].m0 / state.m0, growth]
+        return first_two._replace(
+            residuals=(*first_two.residuals, log(rank_over_n / state.m0)),
+            jacobian=[(*two, third) for two, third in zip(first_two.jacobian, slopes, strict=True)],
+            sizes=(*first_two.sizes, one),
+            scales=(*first_two.scales, one),
+            strides=(*first_two.strides, 2 * one),
+            # Odds that neither the rank nor the classifier feels cannot be resolved, and need not.
+            roundings=(*first_two.roundings, 1 / (growth + v * v * odds)),
+        )
+
+    def results(self, root: Root) -> Columns:
+        return {"odds": exp(-root.x[2])}

@@ -1,0 +1,142 @@
+"""The base of all spectra."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.numerics.batch import Batch
+from mmtheory.numerics.precision import doubles, epsilon
+
+_FAR_ABOVE = 1e60  # a lambda beside which every eigenvalue is small
+
+
+class Sums(NamedTuple):
+    """Sums over the eigenvalues X and signal weights w^2 of a spectrum, with k = X / (X + lambda).
+
+    The equations need 1 - s1 and s2 - s1^2, which are small for a small lambda, so those two are
+    held as `odds` and `spread`. Where they need not keep their last digits, use `from_six`.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> k = 1 / (1 + 0.25)  # isotropic features at lambda = 1/4
+    >>> print(f"{mm.Sums.from_six(d1=k, d2=k**2, e1=k**2, s1=k, s2=k**2, t1=k**2).odds:.2f}")
+    0.25
+    """
+
+    d1: Any  # mean k
+    d2: Any  # mean k^2
+    e1: Any  # mean k / (X + lambda)
+    s1: Any  # sum w^2 k, the share of the signal that is kept
+    t1: Any  # sum w^2 k / (X + lambda)
+    odds: Any  # (1 - s1) / s1, the signal lost over that kept
+    spread: Any  # s2 / s1^2 - 1, where s2 = sum w^2 k^2
+
+    @classmethod
+    def from_six(cls, *, d1: Any, d2: Any, e1: Any, s1: Any, s2: Any, t1: Any) -> Sums:
+        """From the six sums as the theory names them."""
+        return cls(d1, d2, e1, s1, t1, odds=(1 - s1) / s1, spread=s2 / s1**2 - 1)
+
+    @property
+    def s2(self) -> Any:
+        """The sum of w^2 k^2."""
+        return self.s1**2 * (1 + self.spread)
+
+    def slopes(self, lam: Any, e2: Any, t2: Any) -> Sums:
+        """The slopes in log lambda, given e2 and t2: e1 and t1 with one more factor k."""
+        lost = lam * self.t1 / self.s1  # the slope of -log s1
+        return Sums(
+            d1=-lam * self.e1,
+            d2=-2 * lam * e2,
+            e1=2 * (e2 - self.e1),
+            s1=-lam * self.t1,
+            t1=2 * (t2 - self.t1),
+            odds=lost / self.s1,
+            spread=2 * ((1 + self.spread) * lost - lam * t2 / self.s1**2),
+        )
+
+
+class FeatureSpectrum(Batch, ABC):
+    """The eigenvalues X of the features' covariance, each with a share w^2 of the teacher's field.
+
+    A subclass needs only `sums`. The shares add up to at most 1. Zero eigenvalues count in the
+    means, and add nothing to them.
+
+    Attributes
+    ----------
+    cancels : bool
+        Whether `odds` and `spread` are found by subtraction, as by `Sums.from_six`. A fit that is
+        too steep for that, with m over 670 sigma, then raises instead of losing digits.
+
+    Examples
+    --------
+    >>> import mmtheory as mm
+    >>> class Isotropic(mm.FeatureSpectrum):
+    ...     def sums(self, lam):
+    ...         k = 1 / (1 + lam)
+    ...         return mm.Sums.from_six(d1=k, d2=k**2, e1=k**2, s1=k, s2=k**2, t1=k**2)
+    >>> model = mm.CustomFeatures(mm.Logistic(strength=2), Isotropic())
+    >>> print(f"{model.max_margin(p_over_n=1).margin:.10f}")
+    0.6225516498
+    """
+
+    cancels: ClassVar[bool] = True
+
+    @abstractmethod
+    def sums(self, lam: Floats) -> Sums:
+        """The sums at one lambda >= 0 for each point, elementwise."""
+
+    def sums_and_slopes(self, lam: Floats) -> tuple[Sums, Sums]:
+        """The sums, and their slopes in log lambda. Only Newton's steps depend on the slopes."""
+        step = epsilon(lam) ** (1 / 3)  # balances a central difference's error against rounding
+        sums, ahead, behind = (self.sums(lam * (1 + h)) for h in (0, step, -step))
+
+        def with_another_k(first: str, square: str) -> Any:
+            """e2 or t2, from the difference of whichever sum is moving, so that it keeps digits."""
+            one, other = (getattr(ahead, x) - getattr(behind, x) for x in (first, square))
+            at_small_lam = getattr(sums, first) + one / (4 * step)
+            at_large_lam = -other / (4 * step * np.where(lam > 0, lam, 1))
+            return np.where(
+                lam * getattr(sums, first) < getattr(sums, square), at_small_lam, at_large_lam
+            )[()]
+
+        return sums, sums.slopes(lam, with_another_k("e1", "d2"), with_another_k("t1", "s2"))
+
+    @property
+    def mean(self) -> float:
+        """The mean eigenvalue, roughly, over all points."""
+        return float(np.max(self._sums_at(_FAR_ABOVE).d1)) * _FAR_ABOVE
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The least and greatest eigenvalues that are not zero, roughly, over all points."""
+        low, high = self._sums_at(0), self._sums_at(_FAR_ABOVE)
+        least = min(np.min(low.d1 / low.e1), np.min(low.s1 / low.t1))
+        greatest = max(np.max(high.d2 / high.d1), np.max(high.s1 * (1 + high.spread)))
+        return float(least), float(greatest) * _FAR_ABOVE
+
+    @property
+    def reaches_zero(self) -> Bools | bool:
+        """Whether eigenvalues crowd towards 0 so that 1/X has no mean, though `sums` is finite."""
+        return False
+
+    def _sums_at(self, lam: float) -> Sums:
+        return Sums(*map(doubles, self.sums(np.full(1, float(lam)))))
+
+
+class SpectrumWithSlopes(FeatureSpectrum):
+    """A spectrum that has its slopes in closed form too."""
+
+    cancels = False
+
+    @abstractmethod
+    def sums_and_slopes(self, lam: Floats) -> tuple[Sums, Sums]:
+        """The sums, and their slopes in log lambda."""
+
+    def sums(self, lam: Floats) -> Sums:
+        """The sums at one lambda >= 0 for each point."""
+        return self.sums_and_slopes(lam)[0]

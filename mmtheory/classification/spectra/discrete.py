@@ -1,0 +1,51 @@
+"""A spectrum of finitely many eigenvalues."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmtheory.classification.spectra.base import SpectrumWithSlopes, Sums
+from mmtheory.numerics.arrays import CACHE_ELEMENTS, Floats, chunks
+
+
+@dataclass(frozen=True, eq=False)
+class DiscreteSpectrum(SpectrumWithSlopes):
+    """Positive eigenvalues, their shares of all the features, and signal weights that sum to 1."""
+
+    eigenvalues: Floats
+    shares: Floats
+    signal: Floats
+
+    def sums_and_slopes(self, lam: Floats) -> tuple[Sums, Sums]:
+        """The sums, and their slopes in log lambda."""
+        # At lambda = 0 the sums of 1/X can overflow, but the threshold does not need them.
+        with np.errstate(over="ignore", invalid="ignore"):
+            lam = np.asarray(lam)
+            if lam.size <= 1 or lam.size * self.eigenvalues.size <= CACHE_ELEMENTS:
+                *sums, e2, t2 = self._block(lam)
+            else:
+                parts = chunks(lam.size, self.eigenvalues.size)
+                *sums, e2, t2 = np.hstack([self._block(lam[part]) for part in parts])
+            return Sums(*sums), Sums(*sums).slopes(lam, e2, t2)
+
+    def _block(self, lam: Floats) -> tuple[Floats, ...]:
+        """The fields of `Sums`, then e2 and t2."""
+        shifted = self.eigenvalues + lam[..., None]
+        kept, lost = self.eigenvalues / shifted, lam[..., None] / shifted
+        first = kept / shifted
+        second = kept * first
+        d1, d2, e1, e2 = (term @ self.shares for term in (kept, kept * kept, first, second))
+        s1, rest, t1, t2 = (term @ self.signal for term in (kept, lost, first, second))
+        odds = rest / s1
+        deviation = kept * np.asarray(odds)[..., None] - lost  # k / s1 - 1, without cancellation
+        return d1, d2, e1, s1, t1, odds, deviation**2 @ self.signal, e2, t2
+
+    @property
+    def mean(self) -> float:
+        """The mean eigenvalue."""
+        return float(self.eigenvalues @ self.shares)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The least and greatest eigenvalues."""
+        return float(self.eigenvalues.min()), float(self.eigenvalues.max())

@@ -1,0 +1,182 @@
+"""Losses whose residual is piecewise linear in omega, so that Z integrates in closed form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mmtheory.laws.losses.convex import strip
+from mmtheory.laws.losses.loss import Loss
+from mmtheory.laws.losses.moments import ClassLaw, ClassMoments, ClassSlopes, Score
+from mmtheory.laws.losses.shape import Shape
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.special import normal_cdf, normal_pdf, positive_part_moments_in_the_tail
+
+_NO_CHANGE = ClassMoments(0.0, 0.0, 0.0, 0.0)
+_BALANCED = 1e-12  # a smaller difference between the labels' shares may be rounding
+
+
+def shortfall(law: ClassLaw, gap: Floats, v: Floats) -> tuple[ClassMoments, ...]:
+    """The moments of r = (gap - v tau - Z)_+; then their slopes in -gap, and those in v."""
+    if law.tail_matters:
+        active, first, second, boundary = law.expect(_in_the_tail, gap, v)
+        return _with_slopes(
+            ClassMoments(first[0], first[1], second[0], active[0]), active, boundary
+        )
+    active, boundary = law.expect(_cdf_and_pdf, gap, v)
+    return _from_active_set(active, boundary, gap, v)
+
+
+def _cdf_and_pdf(a: Floats) -> tuple[Floats, Floats]:
+    return normal_cdf(a), normal_pdf(a)
+
+
+def _in_the_tail(a: Floats) -> list[Floats]:
+    return [*positive_part_moments_in_the_tail(a), normal_pdf(a)]
+
+
+def _from_active_set(
+    active: Any, boundary: Any, gap: Floats, v: Floats
+) -> tuple[ClassMoments, ...]:
+    """From E[tau^k Phi(a)] and E[tau^k phi(a)], since E(a - Z)_+ = a Phi(a) + phi(a)."""
+    mean = gap * active[0] - v * active[1] + boundary[0]
+    m1 = gap * active[1] - v * active[2] + boundary[1]
+    m2 = gap * mean - v * m1 + active[0]  # Stein's lemma gives E[-Z r] = P(r > 0)
+    return _with_slopes(ClassMoments(mean, m1, m2, active[0]), active, boundary)
+
+
+def _with_slopes(r: ClassMoments, active: Any, boundary: Any) -> tuple[ClassMoments, ...]:
+    in_shift = ClassMoments(-active[0], -active[1], -2 * r.mean, -boundary[0])
+    in_v = ClassMoments(in_shift.m1, -active[2], -2 * r.m1, -boundary[1])
+    return r, in_shift, in_v
+
+
+def _times(r: ClassMoments, factor: Any, on_m2: Any) -> ClassMoments:
+    return ClassMoments(factor * r.mean, factor * r.m1, on_m2 * r.m2, factor * r.m0)
+
+
+@dataclass(frozen=True, eq=False)
+class HardMargin(Loss):
+    """No cost at or beyond `margin`, and an infinite one short of it: R = (margin - omega)_+."""
+
+    margin: Any = 1.0
+
+    per_point = ("margin",)
+    shape = Shape(least_from=1, least_until=np.inf, reach=1)
+    cost = 1
+
+    def value(self, t: Floats) -> Floats:
+        """0 or inf."""
+        return np.where(t < self.margin, np.inf, 0)
+
+    def slope(self, t: Floats) -> Floats:
+        """0 or -inf."""
+        return -self.value(t)
+
+    def moments(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ClassSlopes]:
+        """The moments of the residual, which does not depend on the step."""
+        r, in_shift, in_v = shortfall(law, score.gap_to(self.margin), score.v)
+        u = (self.margin - score.anchor) / score.sigma
+        return r, ClassSlopes(in_shift, in_v, _times(in_shift, u, u), _NO_CHANGE)
+
+    def best_constant(self, positive_share: Any, negative_share: Any) -> Any:
+        """No constant will do; this is the limit of the intercept as p/n grows."""
+        return self.margin * (positive_share - negative_share)
+
+    def like_squared_hinge(self, step: Floats) -> tuple[Any, Any]:
+        """It is one, of infinite curvature."""
+        return self.margin, np.inf
+
+
+class SquaredHinge(Loss):
+    """(1 - t)_+^2, for which R = (1 - omega)_+ 2V / (1 + 2V)."""
+
+    kinks: tuple[float, ...] = (1.0,)
+    shape = Shape(least_from=1, least_until=np.inf, reach=1)
+    cost = 5
+
+    def value(self, t: Floats) -> Floats:
+        """The loss at each margin."""
+        return self.slope(t) ** 2 / 4
+
+    def slope(self, t: Floats) -> Floats:
+        """Its derivative."""
+        return -2 * np.maximum(1 - t, 0)
+
+    def moments(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ClassSlopes]:
+        """The moments of the residual on one class, and their slopes."""
+        left = 1 / (1 + 2 * score.step)  # the share of its shortfall that a fitted sample keeps
+        taken = 2 * score.step * left
+        r, in_shift, in_v = (_times(x, taken, taken**2) for x in self._shortfall(law, score))
+        u = (1 - score.anchor) / score.sigma
+        return r, ClassSlopes(in_shift, in_v, _times(in_shift, u, u), _times(r, left, 2 * left))
+
+    def train_loss(self, law: ClassLaw, score: Score) -> Floats:
+        """E loss(omega + R) over one class."""
+        square: Floats = self._shortfall(law, score)[0].m2
+        loss: Floats = square * (score.sigma / (1 + 2 * score.step)) ** 2
+        return loss
+
+    def best_constant(self, positive_share: Any, negative_share: Any) -> Any:
+        """The mean label."""
+        return positive_share - negative_share
+
+    def _shortfall(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ...]:
+        return shortfall(law, score.gap_to(1), score.v)
+
+
+class Square(SquaredHinge):
+    """(1 - t)^2, which is the squared hinge with every sample active."""
+
+    kinks = ()
+    shape = Shape(least_from=1, least_until=1, reach=1)
+
+    def slope(self, t: Floats) -> Floats:
+        """The derivative of the loss."""
+        return -2 * (1 - t)
+
+    def _shortfall(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ...]:
+        return _from_active_set(law.moments, (0.0, 0.0), score.gap_to(1), score.v)
+
+
+class Hinge(Loss):
+    """(1 - t)_+, for which R = clip(1 - omega, 0, V)."""
+
+    kinks = (1.0,)
+    shape = Shape(least_from=1, least_until=np.inf, reach=2, linear_at_zero=True)
+    cost = 5
+
+    def value(self, t: Floats) -> Floats:
+        """The loss at each margin."""
+        return np.maximum(1 - t, 0)
+
+    def slope(self, t: Floats) -> Floats:
+        """Its derivative."""
+        return np.where(t < 1, -1.0, 0.0)
+
+    def moments(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ClassSlopes]:
+        """The moments of the residual, which is the depth within one strip and its cap beyond."""
+        cap = score.step / score.sigma
+        chance, depth, squared_depth, rise, past, at_cap = law.expect(
+            strip, score.gap_to(1), score.v, cap
+        )
+        mean, m1 = (depth[k] + cap * past[k] for k in (0, 1))
+        r = ClassMoments(mean, m1, squared_depth[0] + cap**2 * past[0], chance[0])
+        in_shift, in_v = (
+            ClassMoments(-chance[k], -chance[k + 1], -2 * depth[k], -rise[k]) for k in (0, 1)
+        )
+        in_step = _times(ClassMoments(past[0], past[1], past[0], at_cap[0]), cap, 2 * cap**2)
+        u = (1 - score.anchor) / score.sigma
+        in_sigma = ClassMoments(*(u * a - b for a, b in zip(in_shift, in_step, strict=True)))
+        return r, ClassSlopes(in_shift, in_v, in_sigma, in_step)
+
+    def train_loss(self, law: ClassLaw, score: Score) -> Floats:
+        """E loss(omega + R) over one class."""
+        beyond_cap = shortfall(law, score.gap_to(1 - score.step), score.v)[0].mean
+        loss: Floats = score.sigma * np.maximum(beyond_cap, 0)
+        return loss
+
+    def best_constant(self, positive_share: Any, negative_share: Any) -> Any:
+        """The majority label, unless there is hardly one."""
+        imbalance = positive_share - negative_share
+        return np.sign(imbalance) * (np.abs(imbalance) > _BALANCED)

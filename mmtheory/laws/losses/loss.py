@@ -1,0 +1,110 @@
+"""The base of all losses."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mmtheory.laws.losses import convex
+from mmtheory.laws.losses.moments import ClassLaw, ClassMoments, ClassSlopes, Score
+from mmtheory.laws.losses.shape import Shape, jumps_of, shape_of
+from mmtheory.numerics.arrays import Floats, Indices
+from mmtheory.numerics.batch import Batch
+from mmtheory.numerics.bracket import increasing_root
+
+_ON_A_KINK = 1e-11  # a root this near a kink is on it; the search stops a hundred times nearer
+_LADDER = 2 ** (np.arange(20) / 2)  # of margins; exp(-t) underflows past its top
+
+
+class Loss(Batch, ABC):
+    """A convex function of the margin t, the label times the score.
+
+    A subclass needs `value` and `slope`, both elementwise, and lists its `kinks`. The loss must be
+    bounded below, and falling at 0. Every other method has a general form, which a closed one may
+    override for speed.
+
+    Attributes
+    ----------
+    kinks : sequence of float
+        Where the slope or its derivative jumps. Those between -50 and 50 are found if left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import mmtheory as mm
+    >>> class Exponential(mm.Loss):
+    ...     def value(self, t):
+    ...         return np.exp(-t)
+    ...
+    ...     def slope(self, t):
+    ...         return -np.exp(-t)
+    >>> model = mm.IndependentFeatures(mm.Logistic(strength=2))
+    >>> print(f"{model.erm(loss=Exponential(), ridge=0, p_over_n=0.1).test_error:.8f}")
+    0.25508358
+    """
+
+    kinks: Sequence[float] = ()
+    shape: Shape  # set by `inspected`, unless the class knows its own
+
+    cost: ClassVar[float] = 500  # of a point, where a maximum margin costs 1
+    same_for_both_classes: ClassVar[bool] = True  # so that, with no intercept, they can be pooled
+
+    @abstractmethod
+    def value(self, t: Floats) -> Floats:
+        """The loss at each margin."""
+
+    @abstractmethod
+    def slope(self, t: Floats) -> Floats:
+        """Its derivative; at a kink, that on either side."""
+
+    def inspected(self) -> Self:
+        """A checked copy that knows its `shape` and its kinks. The original may yet change."""
+        shape = shape_of(self.value, self.slope, self.kinks)
+        kinks = sorted({*map(float, self.kinks), *jumps_of(self.slope, shape.edges)})
+        edges = tuple(sorted({*shape.edges, *kinks}))
+        return self.with_attributes(shape=shape._replace(edges=edges), kinks=kinks)
+
+    def moments(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ClassSlopes]:
+        """The moments of the residual on one class, and their slopes."""
+        return convex.moments(self, law, score)
+
+    def train_loss(self, law: ClassLaw, score: Score) -> Floats:
+        """E loss(omega + R) over one class."""
+        return convex.train_loss(self, law, score)
+
+    def fitted_from(self, label: int, fitted: float, step: Floats) -> Floats:
+        """The omega that the proximal map sends to the margin `fitted`, on a class."""
+        omega: Floats = fitted + step * self.slope(np.full(1, fitted))[0]
+        return omega
+
+    def best_constant(self, positive_share: Any, negative_share: Any) -> Any:
+        """The intercept that minimises the loss when the features are ignored."""
+        plus, minus = np.atleast_1d(positive_share, negative_share)
+
+        def slope(b: Floats, rows: Indices) -> tuple[Floats, None]:
+            rise, fall = plus[rows] * self.slope(b), minus[rows] * self.slope(-b)
+            # Labels that balance to rounding must not tip a loss that is flat in b to one end.
+            return np.where(np.isclose(rise, fall, rtol=1e-14, atol=0), 0, rise - fall), None
+
+        best = increasing_root(slope, np.zeros(plus.size))[0]
+        for kink in (*self.kinks, *np.negative(self.kinks)):
+            best[np.abs(best - kink) < _ON_A_KINK * max(abs(kink), 1)] = kink
+        return best.reshape(np.shape(positive_share))[()]
+
+    def like_squared_hinge(self, step: Floats) -> tuple[Any, Any]:
+        """The margin and curvature of a squared hinge that acts about as the loss does, for starts.
+
+        For a short step, that is the one with the loss's height and slope at 0. A long step lifts
+        samples to where the loss is least, or if it never stops falling, to the proximal map of 0.
+        """
+        pull, margin = -self.slope(np.zeros(1))[0], self.shape.reach
+        if self.shape.least_from < np.inf:
+            taken = pull * step / (margin + pull * step)
+            margin = margin + taken * (self.shape.least_from - margin)
+            return margin, pull / margin
+        ladder = margin * _LADDER
+        log_steps = np.log(ladder) - np.log(np.maximum(-self.slope(ladder), 1e-300))
+        return np.interp(np.log(step), log_steps, ladder), pull / margin

@@ -1,0 +1,206 @@
+"""The logistic, probit and sign links: symmetric curves, with an offset and flipped labels."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmtheory.laws.link import Link
+from mmtheory.numerics.arrays import Floats
+from mmtheory.numerics.checks import Domain
+from mmtheory.numerics.errors import InputValueError
+from mmtheory.numerics.precision import like
+from mmtheory.numerics.quadrature import Resolution, centred_edges
+from mmtheory.numerics.special import expit, normal_cdf
+
+_FLAT = 1e-3  # a weaker sigmoid is a polynomial, to rounding, over the whole normal range
+
+
+class _SymmetricCurve(Link):
+    """P(y | t) = curve(y (offset + slope t)), after which the label is flipped at random."""
+
+    offset: Any
+    flip: Any
+
+    domains: ClassVar[dict[str, Domain]] = {
+        "strength": "moderate",
+        "offset": "moderate",
+        "flip": "probability",
+    }
+
+    def __init_subclass__(cls) -> None:
+        cls.is_immutable = cls.__module__ == __name__  # a user's subclass may hold anything
+
+    @property
+    @abstractmethod
+    def _slope(self) -> Any: ...
+
+    @abstractmethod
+    def _curve(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _curve_edges(self, resolution: Resolution) -> ArrayLike: ...
+
+    def probability(self, label: int, t: Floats) -> Floats:
+        """P(y = label | t), for a label of +1 or -1."""
+        x = label * self.offset + (label * self._slope) * t
+        kept = self._curve(x)
+        if not np.count_nonzero(self.flip):
+            return kept
+        # Each of the two terms keeps its digits where it is small; 1 - curve(x) would not.
+        flipped: Floats = (kept - self.flip * kept) + self.flip * self._curve(-x)
+        return flipped
+
+    def edges(self, with_decisions: bool = False) -> Floats:
+        """Standard normal scores between which the link is smooth, along a last axis."""
+        offset, slope, _ = np.broadcast_arrays(self.offset, self._slope, self.flip)
+        slope = np.where(np.abs(slope) < _FLAT, _FLAT, slope)
+        x = np.append(self._curve_edges(Resolution.of(offset)), [0.0] if with_decisions else [])
+        edges: Floats = (like(offset, x) - offset[..., None]) / slope[..., None]
+        return edges
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether the link treats the labels alike: f(-t) = 1 - f(t)."""
+        return not np.count_nonzero(self.offset)
+
+    @property
+    def least_shares(self) -> tuple[float, float]:
+        """Both tails are computed directly, out to `FIELD_RADIUS`."""
+        return 1e-15, 1e-15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Sigmoid(_SymmetricCurve):
+    strength: Any = 1.0
+    offset: Any = 0.0
+    flip: Any = 0.0
+
+    per_point = ("strength", "offset", "flip")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self, strength: ArrayLike = 1.0, offset: ArrayLike = 0.0, flip: ArrayLike = 0.0
+        ) -> None: ...
+
+    @property
+    def _slope(self) -> Any:
+        return self.strength
+
+    @property
+    def steepness(self) -> Floats | float:
+        """One over the scale on which the link is analytic."""
+        steepness: Floats = np.abs(self.strength)
+        return steepness
+
+    def scaled(self, rho: Any, origin: Any = 0.0) -> Self:
+        """The link ``g -> self(origin + rho * g)``, for rho >= 0."""
+        strength = rho * self.strength
+        offset = self.offset + self.strength * (origin + 0 * rho)  # as precise as rho is
+        return self.with_attributes(strength=strength, offset=offset)
+
+
+class Logistic(_Sigmoid):
+    """P(y = +1 | t) = flip + (1 - 2 flip) expit(offset + strength t).
+
+    The parameters may be arrays, which broadcast with the arguments of a model's methods.
+
+    Parameters
+    ----------
+    strength : array_like
+        The signal strength; 0 gives random labels.
+    offset : array_like
+        Above 0, +1 is the commoner label.
+    flip : array_like
+        The probability that a label is then reversed.
+
+    Examples
+    --------
+    >>> print(f"{Logistic(strength=2)(0.5):.6f}")
+    0.731059
+    >>> Logistic(strength=[0, 2])(0.5).round(6)
+    array([0.5     , 0.731059])
+    """
+
+    def _curve(self, x: Floats) -> Floats:
+        return expit(x)
+
+    def _curve_edges(self, resolution: Resolution) -> ArrayLike:
+        # A Gauss rule converges at a rate set by the panel's width over its distance from the
+        # poles at +-i pi. These panels all have about the same rate, 11 times a node, and they go
+        # on until exp(-x) is as small as the normal density is near the end of its range.
+        ends = [2.0, 7.0]
+        while ends[-1] < 0.4 * resolution.radius**2:
+            ends.append(2.5 * ends[-1])
+        return [-end for end in ends] + ends
+
+
+class Probit(_Sigmoid):
+    """P(y = +1 | t) = flip + (1 - 2 flip) Phi(offset + strength t).
+
+    Parameters
+    ----------
+    strength, offset, flip : array_like
+        As for `Logistic`.
+
+    Examples
+    --------
+    >>> print(f"{Probit(strength=2)(0.5):.6f}")
+    0.841345
+    """
+
+    def _curve(self, x: Floats) -> Floats:
+        return normal_cdf(x)
+
+    def _curve_edges(self, resolution: Resolution) -> ArrayLike:
+        # The product of two normal factors of equal scale is narrower than each by sqrt(2).
+        return centred_edges(resolution.width / 2**0.5, resolution.radius)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sign(_SymmetricCurve):
+    """The noiseless teacher, y = sign(t + offset), with each label then reversed at random.
+
+    Parameters
+    ----------
+    offset, flip : array_like
+        As for `Logistic`.
+
+    Examples
+    --------
+    >>> Sign(offset=1)([-2, 0])
+    array([0., 1.])
+    """
+
+    offset: Any = 0.0
+    flip: Any = 0.0
+
+    per_point = ("offset", "flip")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, offset: ArrayLike = 0.0, flip: ArrayLike = 0.0) -> None: ...
+
+    @property
+    def _slope(self) -> Any:
+        return 1.0
+
+    def _curve(self, x: Floats) -> Floats:
+        return like(x, (1.0 * (x > 0) + 1.0 * (x >= 0)) / 2)
+
+    def _curve_edges(self, resolution: Resolution) -> ArrayLike:
+        return [0.0]
+
+    def scaled(self, rho: Any, origin: Any = 0.0) -> Self:
+        """The link ``g -> self(origin + rho * g)``, for rho > 0."""
+        if rho == 0:
+            raise InputValueError(
+                "a Sign link needs a teacher score that varies, but theta' covariance theta is 0; "
+                "for random labels use Logistic(strength=0)"
+            )
+        return self.with_attributes(offset=(self.offset + origin) / rho)

@@ -1,0 +1,245 @@
+"""What every part owes the solver. A new part joins by adding itself to one of these lists.
+
+Slopes equal differences, closed forms equal the general method, and a batch equals its rows.
+"""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.integrate import quad
+
+import mmtheory as mm
+from mmtheory.classification.scores import LinkLaw, RandomLabels, Samples
+from mmtheory.classification.scores.classes import ClassOnPanels, normal_kernel
+from mmtheory.classification.solve import fixed_point, threshold
+from mmtheory.classification.solve.fit import Fit
+from mmtheory.classification.solve.penalties import NoPenalty, Ridge
+from mmtheory.classification.solve.problem import Problem
+from mmtheory.classification.spectra import (
+    DiscreteSpectrum,
+    InfiniteWidth,
+    RandomLayer,
+    WidthsOfLayer,
+)
+from mmtheory.laws.losses import NAMED_LOSSES, HardMargin, checked_loss
+from mmtheory.laws.losses.moments import Score
+from mmtheory.numerics.batch import take
+from mmtheory.numerics.special import normal_cdf
+from tests.classification import parts
+
+POINTS = 4  # in every batch below
+TWO_LEVELS = np.array([[3.0, 0.5], [0.25, 0.5], [0.6, 0.4]])
+
+SCORE_LAWS = {
+    "logistic": LinkLaw(mm.Logistic([0, 1, 8, 300], [1, 0, -3, 100], [0, 0.1, 0, 0.01])),
+    "symmetric": LinkLaw(mm.Logistic([0.1, 1, 5, 50])),
+    "probit": LinkLaw(mm.Probit([0.5, -2, 8, 40], 1.5)),
+    "sign": LinkLaw(mm.Sign([0, 0.5, -2, 1], [0.1, 0, 0, 0.3])),
+    "a user's link": LinkLaw(parts.Cauchit([0.3, 1, 4, 20], 0.5)),
+    "random labels": RandomLabels(*(0.5 + np.outer([1, -1], [0, 0.1, 0.3, 0.49])), False, (0, 0)),
+    "clusters": parts.Clusters(np.array([0.1, 1, 2, 4]), prior=0.3, flip=0.05),
+}
+LOSSES = {**NAMED_LOSSES, **parts.NEW_LOSSES, "hard margin": HardMargin(np.array([0, 1, 1, 3.0]))}
+SPECTRA = {
+    "discrete": DiscreteSpectrum(*TWO_LEVELS),
+    "random layer": RandomLayer(0.5, 0.2, np.array([0.1, 1, 3, 1e3])),
+    "linear layer": RandomLayer(0.5, 0.0, np.array([0.1, 0.9, 3, 1e3])),
+    "infinite width": InfiniteWidth(0.5, 0.2),
+    "a user's spectrum": parts.Levels(*TWO_LEVELS),
+}
+PENALTIES = {
+    "ridge": Ridge(np.array([1e-3, 0.1, 1, 30])),
+    "none": NoPenalty(),
+    "l1": parts.L1Norm(*TWO_LEVELS),
+}
+
+SCORE = Score(
+    anchor=np.array([0, 0.3, -0.8, 0]),
+    shift=np.array([0.2, -0.5, 0.4, 0]),
+    v=np.array([0.4, -1.5, 3, 6]),
+    sigma=np.array([1, 0.2, 4, 0.05]),
+    step=np.array([1, 0.004, 300, 0.1]),
+)
+LAMBDA = np.array([1e-3, 0.2, 1, 50])
+
+
+def each(kind):
+    return pytest.mark.parametrize("part", kind.values(), ids=kind.keys())
+
+
+def ready(loss):
+    return loss if hasattr(loss, "shape") else checked_loss(loss)
+
+
+def difference(func, step=1e-5):
+    """The slope at 0 of a function with array values."""
+    return (np.array(func(step), float) - np.array(func(-step), float)) / (2 * step)
+
+
+def table(*rows):
+    return np.array([np.broadcast_to(row, POINTS) for row in rows], float)
+
+
+def assert_close(found, expected, rtol, size=None):
+    """Each point's entries are judged against the largest of them, or against `size`."""
+    size = np.abs(expected).reshape(-1, POINTS).max(axis=0) if size is None else size
+    assert_allclose(np.array(found) / size, np.array(expected) / size, rtol=0, atol=rtol)
+
+
+def kernel(a):
+    return [normal_cdf(a), *normal_kernel(a)]
+
+
+@each(SCORE_LAWS)
+def test_a_score_laws_rules_equal_adaptive_quadrature(part):
+    samples, total = Samples.of(part, intercept=True, by_class=True), 0
+    for law in samples.classes:
+        found, total = law.expect(kernel, SCORE.shift, SCORE.v), total + law.moments[0]
+        for k in range(POINTS):
+            one, pivot, edges = part.at(k), samples.summary.pivot[k], part.edges()[k]
+
+            def integrand(g, one=one, pivot=pivot, y=law.label, k=k):
+                tau = y * (g - pivot)
+                weight = one.density(y, np.array(g), 0.0)
+                return weight * tau * normal_cdf(SCORE.shift[k] - SCORE.v[k] * tau)
+
+            exact = quad(integrand, *edges[[0, -1]], points=edges, limit=500, epsabs=1e-13)[0]
+            assert_allclose(found[0, 1, k], exact, rtol=1e-9, atol=1e-13)
+    assert_allclose(total, 1, rtol=1e-14)
+
+
+@each(SCORE_LAWS)
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_score_laws_shared_and_compressed_rules_equal_its_panels(part, intercept):
+    rng, which = np.random.default_rng(0), np.arange(POINTS).repeat(50)
+    gap, v = rng.normal(size=which.size), 3 * rng.normal(size=which.size)
+    samples = Samples.of(part, intercept).at(which)
+    for index, law in enumerate(samples.classes):
+        expected = law.expect(kernel, gap, v)
+        by_law = samples.for_batch(1e9).classes[index]
+        assert type(by_law) is not ClassOnPanels
+        assert_allclose(by_law.expect(kernel, gap, v), expected, rtol=0, atol=2e-13)
+        for k in range(POINTS):
+            alone, own = Samples.of(part.at(slice(k, k + 1)), intercept), which == k
+            if len(alone.classes) == len(samples.classes):  # else one is pooled, by symmetry
+                for form in (alone, alone.for_batch(1e9)):
+                    found = form.classes[index].expect(kernel, gap[own], v[own])
+                    assert_allclose(found, expected[..., own], rtol=0, atol=2e-13)
+
+
+@each(SCORE_LAWS)
+def test_a_score_laws_density_of_scores_equals_its_panels(part):
+    for law in Samples.of(part, intercept=True).classes:
+        expected = law.expect(normal_kernel, SCORE.shift, SCORE.v)[0] / np.sqrt(2 * np.pi)
+        assert_allclose(law.score_density(SCORE.shift, SCORE.v), expected, rtol=0, atol=1e-14)
+
+
+@pytest.fixture(scope="module", params=["sign", "clusters"])
+def one_class(request):
+    return Samples.of(SCORE_LAWS[request.param], intercept=True).classes[1]
+
+
+@each(LOSSES)
+def test_the_slopes_of_a_loss_equal_differences(part):
+    loss, s = ready(part), SCORE
+    one_class = Samples.of(SCORE_LAWS["sign"], intercept=True).classes[1]
+    moves = {
+        "shift": lambda h: s._replace(shift=s.shift + h),
+        "v": lambda h: s._replace(v=s.v + h),
+        "log_sigma": lambda h: s._replace(sigma=s.sigma * np.exp(h)),
+        "log_step": lambda h: s._replace(step=s.step * np.exp(h)),
+    }
+    value, slopes = loss.moments(one_class, s)
+    for name, move in moves.items():
+        expected = difference(lambda h, move=move: loss.moments(one_class, move(h))[0])
+        assert_close(table(*getattr(slopes, name)), expected, 1e-7, size=np.abs(value).max(axis=0))
+
+
+@each(NAMED_LOSSES)
+@pytest.mark.parametrize("declared", [True, False])
+def test_the_closed_forms_of_a_loss_equal_the_general_method(part, one_class, declared):
+    general = checked_loss(parts.WithoutClosedForms(part, declared))
+    (value, slopes), (expected, expected_slopes) = (
+        loss.moments(one_class, SCORE) for loss in (part, general)
+    )
+    assert_allclose(value, expected, rtol=1e-11, atol=1e-15)
+    for found, wanted in zip(slopes, expected_slopes, strict=True):
+        assert_close(table(*found), wanted, 1e-10, size=np.abs(value).max(axis=0))
+    assert_allclose(*(loss.train_loss(one_class, SCORE) for loss in (part, general)), rtol=1e-9)
+    shares = np.array([[0.5, 0.3, 0.999], [0.5, 0.7, 0.001]])
+    assert_allclose(part.best_constant(*shares), general.best_constant(*shares), atol=1e-11)
+    assert_allclose(part.shape[:-1], general.shape[:-1], rtol=1e-11)
+
+
+@each(LOSSES)
+def test_a_batch_of_a_loss_equals_its_rows(part, one_class):
+    loss = ready(part)
+    together = loss.moments(one_class, SCORE)[0]
+    for k in range(POINTS):
+        alone = loss.at(k).moments(one_class.at(k), take(SCORE, k))[0]
+        assert_allclose(alone, take(together, k), rtol=1e-12, atol=1e-16)
+
+
+@each(SPECTRA)
+def test_a_spectrums_slopes_equal_differences_and_its_sums_each_other(part):
+    sums, slopes = part.sums_and_slopes(LAMBDA)
+    expected = difference(lambda h: part.sums(LAMBDA * np.exp(h)))
+    assert np.all(np.abs(slopes - expected) <= 1e-7 * (np.abs(sums) + np.abs(expected)) + 1e-10)
+    assert_allclose(sums.odds, (1 - sums.s1) / sums.s1, rtol=1e-9)
+    assert_allclose(sums.d2, sums.d1 + slopes.d1, rtol=1e-7)
+    assert_allclose(sums.s1**2 * (1 + sums.spread), sums.s1 + slopes.s1, rtol=1e-7)
+    assert_allclose([slopes.d1, slopes.s1], -LAMBDA * [sums.e1, sums.t1], rtol=1e-7)
+
+
+@each(SPECTRA)
+def test_a_spectrums_batch_equals_its_rows(part):
+    together = part.sums(LAMBDA)
+    for k in range(POINTS):
+        assert_allclose(part.at(k).sums(LAMBDA[k]), take(together, k), rtol=1e-13, atol=1e-15)
+
+
+@each(PENALTIES)
+def test_a_penaltys_slopes_equal_differences_and_its_batch_its_rows(part):
+    spectrum, gamma, x = SPECTRA["discrete"], 1 + LAMBDA, np.array([SCORE.v / 4, SCORE.shift])
+
+    def values(penalty, gamma, x):
+        side = penalty.feature_side(spectrum, gamma, *x)[0]
+        return [side.v, *side.sums, np.log(side.step)]
+
+    for k, slopes in enumerate(part.feature_side(spectrum, gamma, *x)[1:]):
+        expected = difference(lambda h, k=k: values(part, gamma, x + h * np.eye(2)[k, :, None]))
+        assert_close(table(slopes.v, *slopes.sums, slopes.log_step), expected, 1e-7)
+    for k in range(POINTS):
+        together = np.array(values(part, gamma, x))[:, k]
+        assert_allclose(values(part.at(k), gamma[k], x[:, k]), together, rtol=1e-12, atol=1e-15)
+
+
+def systems():
+    """Every loss, spectrum and penalty in some system, and every system that the solver has."""
+    samples = Samples.of(SCORE_LAWS["probit"], intercept=True)
+
+    def problem(spectrum):
+        return Problem.locate(samples, spectrum, np.array([0.2, 0.7, 2, 9]), (POINTS,))
+
+    usual, zero = problem(SPECTRA["discrete"]), np.zeros(POINTS)
+    for name, loss in LOSSES.items():
+        yield pytest.param(Fit.of(usual, ready(loss), Ridge(0.3)), 4, id=name)
+    for name, spectrum in SPECTRA.items():
+        yield pytest.param(Fit.of(problem(spectrum), LOSSES["hinge"], Ridge(0.3)), 4, id=name)
+    for name, penalty in PENALTIES.items():
+        yield pytest.param(Fit.of(usual, LOSSES["squared_hinge"], penalty), 4, id=name)
+    at_kappa = fixed_point._FixedPoint.of(usual, LOSSES["hard margin"], Ridge())
+    yield pytest.param(at_kappa, 4, id="fixed point")
+    yield pytest.param(threshold._ThresholdTask(samples, LAMBDA), 2, id="threshold")
+    widths = WidthsOfLayer(0.3, 1 + LAMBDA)
+    yield pytest.param(threshold._CriticalTask(samples, widths, zero), 3, id="critical width")
+
+
+@pytest.mark.parametrize(("system", "unknowns"), list(systems()))
+def test_a_systems_jacobian_equals_differences(system, unknowns):
+    x = np.random.default_rng(0).uniform(0.2, 0.8, (unknowns, POINTS))
+    jacobian = system.linearize(x).jacobian
+    assert len(jacobian) == unknowns
+    for move, column in zip(np.eye(unknowns)[..., None], jacobian, strict=True):
+        expected = difference(lambda h, move=move: system.linearize(x + h * move).residuals)
+        assert_allclose(table(*column), expected, rtol=1e-7, atol=1e-8)

@@ -1,0 +1,54 @@
+"""A covariance matrix's rounding is judged by its own precision; listed eigenvalues are exact."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import mmtheory as mm
+
+LINK = mm.Logistic(1)
+
+
+def rank(covariance, **options):
+    return np.count_nonzero(mm.IndependentFeatures(LINK, covariance, **options).levels.eigenvalues)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16])
+@pytest.mark.parametrize(("levels", "rows"), [(3, 100), (3, 100_000), (12, 5000)])
+def test_a_one_hot_code_loses_one_rank(dtype, levels, rows):
+    for seed in range(20):
+        code = np.eye(levels)[np.random.default_rng(seed).integers(levels, size=rows)]
+        summed_in = np.promote_types(dtype, np.float32)
+        covariance = np.cov(code.T.astype(summed_in), dtype=summed_in).astype(dtype)
+        assert rank(covariance) == rank(pd.DataFrame(covariance)) == levels - 1
+
+
+def test_the_threshold_follows_the_rank():
+    code = np.eye(3)[np.random.default_rng(1).integers(3, size=100)]
+    model = mm.IndependentFeatures(mm.Logistic(0), np.cov(code.T), theta=[1, 0, 0])
+    assert_allclose(model.threshold().p_over_n, 0.5 * 3 / 2, rtol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_fewer_samples_than_features(dtype):
+    X = np.random.default_rng(0).standard_normal((40, 300)).astype(dtype)
+    assert rank(X.T @ X / 40) == 40
+
+
+def test_small_eigenvalues_that_are_real_stay():
+    assert rank([1, 1e-20, 0]) == rank(np.float32([1, 1e-20, 0])) == 2
+    assert rank(np.diag([1, 1e-20, 0])) == 2
+    scales = np.float32([1, 1e-4])  # features in different units
+    assert rank(np.float32([[1, 0.5], [0.5, 1]]) * np.outer(scales, scales)) == 2
+    assert rank([[1, 1 - 1e-11], [1 - 1e-11, 1]]) == 2
+
+
+def test_a_teacher_in_the_null_space_is_no_signal():
+    code = np.eye(3)[np.random.default_rng(1).integers(3, size=100)]
+    assert mm.IndependentFeatures(LINK, np.cov(code.T), theta=[1, 1, 1]).rho == 0
+
+
+def test_a_matrix_that_is_truly_indefinite_is_refused_in_any_precision():
+    with pytest.raises(ValueError, match="positive semi-definite"):
+        rank(np.float32([[1, 1.001], [1.001, 1]]))
