@@ -14,7 +14,8 @@ import numpy as np
 from mmtheory.data.gram import Gram
 from mmtheory.numerics.arrays import Floats, Indices, chunks
 
-_LARGEST_SET = 16
+_DOUBLES_AT_ONCE = 1 << 19  # 4 MB, which bounds the temporaries of the search
+_LARGEST_SET = 16  # a larger set is seldom whole in a subsample, and costs more to find
 _NEIGHBOURS = 100  # the rows most like a given one, among which its set is sought
 # A row is nearly dependent on others if they leave less than this share of its squared length.
 _NEARLY_DEPENDENT = 0.05
@@ -49,7 +50,8 @@ class NearRepeats:
         m = len(targets)
         row_size = m + _LARGEST_SET * (_NEIGHBOURS + targets.shape[1])
         parts = [
-            _explain(gram, targets, np.arange(m)[part]) for part in chunks(m, row_size, 1 << 19)
+            _explain(gram, targets, np.arange(m)[part])
+            for part in chunks(m, row_size, _DOUBLES_AT_ONCE)
         ]
         return cls(gram, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
@@ -70,7 +72,7 @@ class NearRepeats:
         )
         added = chances * self.jumps * taken**2
         most = added.max(axis=1)
-        # A harmful set stays so when an innocent row joins it, so the smallest is preferred.
+        # Adding any row to a dependent set leaves it dependent, so the smallest is preferred.
         sizes = 1 + np.argmax(added >= _SUBSET_SHARE * most[:, None], axis=1)
         repeats = (most == 0) & ~exact[:, 0] & exact[:, 1] & (n > 1)
         sizes[repeats] = 2

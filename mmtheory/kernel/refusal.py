@@ -24,7 +24,7 @@ class Refusal(NamedTuple):
         return Refusal(self.where & condition, self.reason)
 
 
-def settle(
+def apply_refusals(
     refusals: Sequence[Refusal], refused: Refused, **points: Floats | None
 ) -> tuple[Bools, NDArray[np.object_]]:
     """Return which points are refused and why; or, if asked to, raise at the first of them."""

@@ -14,7 +14,7 @@ from mmtheory.kernel import tuning
 from mmtheory.kernel.geometry import Geometry
 from mmtheory.kernel.limits import unlearned
 from mmtheory.kernel.octaves import Octaves, shares
-from mmtheory.kernel.refusal import Refusal, Refused, settle
+from mmtheory.kernel.refusal import Refusal, Refused, apply_refusals
 from mmtheory.kernel.solver import RidgeRisk, RidgeSolution, solution_at, solve_log_kappa
 from mmtheory.kernel.validity import learned_tail
 from mmtheory.numerics.arrays import Floats, chunks
@@ -211,7 +211,7 @@ class Spectrum:
             )
         require_memory((8 * n.size + _BYTES_PER_LEVEL) * levels + _BYTES_PER_POINT * n.size, job)
         solution = self._solve(n, alpha, noise=np.zeros(n.size))
-        unknown, _ = settle(self._fit_refusals(solution), refused, n=n, alpha=alpha)
+        unknown, _ = apply_refusals(self._fit_refusals(solution), refused, n=n, alpha=alpha)
         factors = np.empty((n.size, levels))
         for rows in chunks(n.size, levels):
             learned, _ = shares(self.eigenvalues, solution.log_kappa[rows])
@@ -242,7 +242,7 @@ class Spectrum:
         solution = self._solve(n, np.where(finite, alpha, 0), noise)
         refusals = [refusal.only(finite) for refusal in self._refusals(solution)]
         refusals.append(self._learned_tail(solution))
-        unknown, _ = settle(refusals, refused, n=n, alpha=solution.alpha)
+        unknown, _ = apply_refusals(refusals, refused, n=n, alpha=solution.alpha)
         alpha[unknown] = np.nan
         return grid.shaped(alpha)
 
@@ -276,12 +276,12 @@ class Spectrum:
             "that is below the energy of the degrees that this spectrum leaves out, "
             f"{self._cut_off_energy:.3g}",
         )
-        settle([in_the_tail], refused, risk=risk)
+        apply_refusals([in_the_tail], refused, risk=risk)
         # Below the geometry's bound, the search has found only an effect of cutting the tail off.
         n[risk <= self._geometry.risk_bound(n, alpha, noise)] = np.nan
         at = np.flatnonzero((n > 0) & (n < np.inf))
         refusals = self._refusals(self._solve(n[at], alpha[at], noise[at]))
-        unknown, _ = settle(refusals, refused, risk=risk[at], n=n[at], alpha=alpha[at])
+        unknown, _ = apply_refusals(refusals, refused, risk=risk[at], n=n[at], alpha=alpha[at])
         n[at[unknown]] = np.nan
         return grid.shaped(n)
 
@@ -383,7 +383,9 @@ class Spectrum:
         refused: Refused,
     ) -> RidgeRisk:
         solution = self._solve(n, alpha, noise, width)
-        unknown, reason = settle(self._refusals(solution), refused, n=n, width=width, alpha=alpha)
+        unknown, reason = apply_refusals(
+            self._refusals(solution), refused, n=n, width=width, alpha=alpha
+        )
         computed = {
             name: np.where(unknown, np.nan, getattr(solution, name)) for name in _COMPUTED_FIELDS
         }

@@ -24,8 +24,8 @@ _SUM_ROUNDING = 1e-14  # summed in another order, the energy may differ in its l
 class _Sums:
     """The sums at some values of kappa, from which the risk follows by arithmetic.
 
-    With B the sum for the bias and V that for the variance, risk + noise = (B + noise) n/Z,
-    and Z = n - V = u + G.
+    With B the sum for the bias and V that for the variance, risk + noise = (B + noise) n/Z.
+    Here Z = n - V = u + G, where u = n - D for the degrees of freedom D, and G = -dD/dlog kappa.
     """
 
     def __init__(self, octaves: Octaves, log_kappa: Floats) -> None:

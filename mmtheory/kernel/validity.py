@@ -3,6 +3,8 @@
 The theory treats eigenfunctions as independent Gaussians, many of which share the work. The first
 rules here find fits that are unlike that whatever the target. The others estimate how far the
 theory's risk is from that of the median fit, as the log of their ratio, and refuse it beyond 20%.
+The letters are those of `RidgeSolution`: x is an eigenvalue, kappa the effective ridge over n, D
+the degrees of freedom, and Z what is left of n after those of the variance.
 
 Unless a constant names another source, it was chosen on the calibration grid of
 tests/benchmarks/kernel_refusals.py, which prints how well the rules do there and on other models.
@@ -22,7 +24,7 @@ _LOW_DIMENSION = 8
 _TABULATED_SHARE = 0.6  # degrees of freedom, over the number of points or patterns
 _COVERING_DRAWS = 8  # samples for each point of the hypercube, which leave e^-8 of them unseen
 
-_WELL_LEARNED = 0.12  # of the risk
+_WELL_LEARNED = 0.12  # the share of the risk that lies in levels that are nearly learned
 _UNSEEN_PATTERNS = 0.25  # their expected number
 _NEXT_TO_THRESHOLD = 0.8  # the share of the samples that the variance uses up
 
@@ -33,7 +35,7 @@ _NOISE_WEIGHT = 0.08  # how much less uneven sampling harms a fit to noise than 
 
 _ALIGNMENT = 10  # the factor in the estimate of `aligned_target`
 
-_FEW_CARRIERS_SKEW = 1.3  # a chi-square alone would give 2/3, but its scale varies as well
+_FEW_MODES_SKEW = 1.3  # a chi-square alone would give 2/3, but its scale varies as well
 _THRESHOLD_SKEW = 0.5  # over Z; Gaussian power laws and spheres give the same value
 _SOFTENING = 0.01  # degrees of freedom that a ridge holds back from random features
 FEW_SAMPLES = 10
@@ -115,9 +117,9 @@ def unseen_patterns(solution: RidgeSolution, d: int, patch: int, pooling: int) -
         log_unseen = np.log(patterns * d / pooling) - solution.n * (pooling / patterns)
     tabulates = solution.degrees_of_freedom > _TABULATED_SHARE * solution.rank
     past_threshold = (solution.n > solution.rank) & (_used_share(solution) > _NEXT_TO_THRESHOLD)
-    exposed = past_threshold | (_well_learned_share(solution) > _WELL_LEARNED)
+    sensitive = past_threshold | (_well_learned_share(solution) > _WELL_LEARNED)
     return Refusal(
-        (log_unseen > np.log(_UNSEEN_PATTERNS)) & tabulates & exposed,
+        (log_unseen > np.log(_UNSEEN_PATTERNS)) & tabulates & sensitive,
         "the theory is over 20% low for a fit that needs every pattern of a patch while some are "
         f"unseen. {_MORE_RIDGE}",
     )
@@ -131,8 +133,8 @@ def uneven_sampling(solution: RidgeSolution, dimension: float, pooling: int = 1)
     steeply with the density of samples; noise hides it.
     """
     locality = np.log1p(pooling * solution.degrees_of_freedom) / dimension
-    exposed = _well_learned_share(solution) + _NOISE_WEIGHT * _scattered_share(solution)
-    gap = _UNEVEN_SAMPLING * exposed * (_used_share(solution) * locality) ** 2
+    sensitive = _well_learned_share(solution) + _NOISE_WEIGHT * _scattered_share(solution)
+    gap = _UNEVEN_SAMPLING * sensitive * (_used_share(solution) * locality) ** 2
     # That estimate is from d up to 24, and would overstate the gap beyond. The first term that
     # the theory drops is about (n/Z)^4 E k^4/n^3, with k the kernel of eigenvalues x/(x + kappa).
     with np.errstate(divide="ignore"):
@@ -150,8 +152,8 @@ def aligned_target(solution: RidgeSolution, d: int, patch: int, pooling: int) ->
     The theory takes the two for independent. That matters while the target's levels are partly
     learned, and less as the coordinates or the disjoint patches grow in number.
     """
-    exposed = _learned_share(solution) * np.sqrt(_missed_share(solution)) * _used_share(solution)
-    gap = _ALIGNMENT * np.sqrt(pooling * patch / d) / d * exposed
+    sensitive = _learned_share(solution) * np.sqrt(_missed_share(solution)) * _used_share(solution)
+    gap = _ALIGNMENT * np.sqrt(pooling * patch / d) / d * sensitive
     return Refusal(
         gap > _ALLOWED_GAP,
         "the theory can be over 20% low while pooling leaves so few eigenfunctions to learn the "
@@ -182,10 +184,10 @@ def scattered_fits(solution: RidgeSolution) -> Refusal:
     with np.errstate(all="ignore"):
         # With a = x/(x + kappa), this is (sum m a^2)^3/(sum m a^3)^2 for a kernel: m for one level.
         cubes = sums.variance - sums.variance_slope
-        carriers = (solution.variance_freedom / cubes) ** 2 * sums.variance
+        effective_modes = (solution.variance_freedom / cubes) ** 2 * sums.variance
     # The error of a learned level goes as kappa^2, which doubles its skew near a threshold.
     threshold_skew = _threshold_skew(solution) * (1 + _learned_share(solution))
-    return _skewed(solution, _FEW_CARRIERS_SKEW / (carriers + 1) + threshold_skew)
+    return _skewed(solution, _FEW_MODES_SKEW / (effective_modes + 1) + threshold_skew)
 
 
 def near_threshold(solution: RidgeSolution) -> Refusal:
@@ -260,7 +262,7 @@ def _unseen(solution: RidgeSolution, freedom: float, points: float) -> Refusal:
     )
 
 
-def _with_little_ridge(solution: RidgeSolution, exposed: Bools | bool, cause: str) -> Refusal:
+def _with_little_ridge(solution: RidgeSolution, sensitive: Bools | bool, cause: str) -> Refusal:
     # Past a finite rank both vanish without a ridge, and their ratio tends to 1 - rank/n.
     little = np.where(
         solution.effective_ridge > 0,
@@ -268,7 +270,8 @@ def _with_little_ridge(solution: RidgeSolution, exposed: Bools | bool, cause: st
         solution.n - solution.rank < LITTLE_RIDGE * solution.n,
     )
     return Refusal(
-        little & exposed, f"with so little ridge the theory is far off when {cause}. {_MORE_RIDGE}"
+        little & sensitive,
+        f"with so little ridge the theory is far off when {cause}. {_MORE_RIDGE}",
     )
 
 

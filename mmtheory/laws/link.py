@@ -18,10 +18,18 @@ from mmtheory.numerics.errors import InputTypeError, InputValueError
 from mmtheory.numerics.functions import evaluate, require_elementwise
 from mmtheory.numerics.grid import Grid, is_named
 from mmtheory.numerics.memory import require_memory
-from mmtheory.numerics.precision import like, rounded
+from mmtheory.numerics.precision import (
+    is_extended,
+    like,
+    rounded,
+    users_code_in_mpmath,
+    users_values,
+)
 from mmtheory.numerics.values import Value, frozen
 
-FIELD_RADIUS = 13.0  # the normal tail beyond it is below rounding beside a class of 1 in 1e15
+RAREST = 1e-15  # the least share of a label, for a classifier with an intercept
+FIELD_RADIUS = 13.0  # the normal tail beyond it is below rounding beside such a class
+_RAREST_BY_SUBTRACTION = 1e-7  # 1 - f has an error of 1e-16, which averages out to ten digits here
 _BYTES_PER_LINK = 1000  # for its edges and moments on each class, as measured and rounded up
 _ROUNDING = 1e-15  # by which a probability may stray from [0, 1]
 
@@ -88,7 +96,11 @@ class Link(Value, Batch, ABC):
         return self.with_attributes(**own.columns), which
 
     def scaled(self, rho: Any, origin: Any = 0.0) -> Link:
-        """The link ``g -> self(origin + rho * g)``, for rho >= 0."""
+        """The link ``g -> self(origin + rho * g)``, for rho >= 0.
+
+        The solver sees only scaled links. So a class with closed forms for `edges`, `symmetric` or
+        `steepness` overrides this too, to return one of its own kind.
+        """
         return _Scaled(self, rho, origin)
 
     def edges(self, with_decisions: bool = False) -> Floats:
@@ -114,7 +126,7 @@ class Link(Value, Batch, ABC):
 
         A probability computed as 1 - f is good only to 1e-16 absolutely, which is assumed here.
         """
-        return 1e-7, 1e-7
+        return _RAREST_BY_SUBTRACTION, _RAREST_BY_SUBTRACTION
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,7 +167,7 @@ class CustomLink(Link):
     @property
     def least_shares(self) -> tuple[float, float]:
         """Only the probability of -1 is computed by subtraction."""
-        return 1e-7, 1e-15
+        return _RAREST_BY_SUBTRACTION, RAREST
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,7 +187,11 @@ class _Scaled(Link):
         return self.link.varying()
 
     def probability(self, label: int, t: Floats) -> Floats:
-        return self.link.probability(label, self.origin + self.rho * t)
+        score = self.origin + self.rho * t
+        if not is_extended(score):
+            return self.link.probability(label, score)
+        with users_code_in_mpmath("the link"):
+            return users_values(np.asarray(self.link.probability(label, score)), "the link")
 
     def edges(self, with_decisions: bool = False) -> Floats:
         if not (swept := self.varying()):

@@ -9,13 +9,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.laws.link import Link
+from mmtheory.laws.link import RAREST, Link
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.checks import Domain
 from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.precision import like
 from mmtheory.numerics.quadrature import Resolution, centred_edges
 from mmtheory.numerics.special import expit, normal_cdf
+
+_SHORTCUTS = {"scaled", "edges", "symmetric", "steepness", "least_shares"}
+
+# Edges of expit for which the error falls about 11 times with each node of a panel.
+_FIRST_EDGES, _GROWTH = (2.0, 7.0), 2.5
 
 _FLAT = 1e-3  # a weaker sigmoid is a polynomial, to rounding, over the whole normal range
 
@@ -33,7 +38,11 @@ class _SymmetricCurve(Link):
     }
 
     def __init_subclass__(cls) -> None:
-        cls.is_immutable = cls.__module__ == __name__  # a user's subclass may hold anything
+        # A user's subclass may hold anything and be any curve, so no shortcut here applies to it.
+        cls.is_immutable = cls.__module__ == __name__
+        if not cls.is_immutable:
+            for name in _SHORTCUTS - vars(cls).keys():
+                setattr(cls, name, vars(Link)[name])
 
     @property
     @abstractmethod
@@ -71,7 +80,7 @@ class _SymmetricCurve(Link):
     @property
     def least_shares(self) -> tuple[float, float]:
         """Both tails are computed directly, out to `FIELD_RADIUS`."""
-        return 1e-15, 1e-15
+        return RAREST, RAREST
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,12 +140,12 @@ class Logistic(_Sigmoid):
         return expit(x)
 
     def _curve_edges(self, resolution: Resolution) -> ArrayLike:
-        # A Gauss rule converges at a rate set by the panel's width over its distance from the
-        # poles at +-i pi. These panels all have about the same rate, 11 times a node, and they go
-        # on until exp(-x) is as small as the normal density is near the end of its range.
-        ends = [2.0, 7.0]
+        # A Gauss rule converges at a rate set by a panel's width over its distance from the poles
+        # at +-i pi. Panels that grow geometrically all have about the same rate. They go on until
+        # exp(-x) is nearly as small as the normal density at its radius, exp(-radius^2 / 2).
+        ends = list(_FIRST_EDGES)
         while ends[-1] < 0.4 * resolution.radius**2:
-            ends.append(2.5 * ends[-1])
+            ends.append(_GROWTH * ends[-1])
         return [-end for end in ends] + ends
 
 

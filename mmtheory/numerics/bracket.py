@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from mmtheory.numerics.arrays import Bools, Floats, Indices
 
+TOLERANCE = 1e-13  # the last step is taken, which leaves far less error than this
 _MAX_STEPS = 200
 
 
@@ -16,7 +17,7 @@ def increasing_root(
     *,
     lower: ArrayLike = -np.inf,
     upper: ArrayLike = np.inf,
-    tolerance: float = 1e-13,
+    tolerance: float = TOLERANCE,
 ) -> tuple[Floats, Bools]:
     """Find where each of a batch of functions passes from negative to positive.
 

@@ -97,22 +97,27 @@ def _predict(coarse: Floats, is_new: Bools) -> Floats:
 
 
 def _interpolate(coarse: Floats, line: Indices, position: Indices, stencil: int) -> Floats:
-    """The stencil is centred where it can be, and otherwise ends where the solved points do."""
+    """Interpolate to fine positions along lines, whose every fourth point is in `coarse`.
+
+    The stencil is centred where it can be, and otherwise ends where the solved points do. With a
+    stencil of 3, position 9 lies a quarter past coarse point 2, so the stencil begins there; its
+    `place`, counted in fine steps from one cell before that, is 5.
+    """
     length = coarse.shape[2]
     solved = ~np.isnan(coarse[0])
     first, last = solved.argmax(axis=1), length - 1 - solved[:, ::-1].argmax(axis=1)
     begin = position // _REFINEMENT - (stencil // 2 - 1)
     begin = np.minimum(np.maximum(begin, first[line]), last[line] - stencil + 1).clip(0)
     place = position - _REFINEMENT * (begin - 1)  # counted from one cell before the stencil
-    weights, sensitivity = _lagrange_weights(stencil)
-    in_reach = (place > 0) & (place < len(sensitivity))
+    weights, last_term = _lagrange_weights(stencil)
+    in_reach = (place > 0) & (place < len(last_term))
     place *= in_reach
 
-    flat, begin = coarse.reshape(len(coarse), -1), line * length + begin
-    prediction = sum(weights[k, place] * flat.take(begin + k, axis=1) for k in range(stencil))
+    flat, flat_begin = coarse.reshape(len(coarse), -1), line * length + begin
+    prediction = sum(weights[k, place] * flat.take(flat_begin + k, axis=1) for k in range(stencil))
     # The last term of Newton's interpolation formula estimates the error.
     differences = np.diff(flat, stencil - 1) / (1 + np.abs(flat[:, : 1 - stencil]))
-    error = np.abs(differences).sum(axis=0)[begin] * sensitivity[place]
+    error = np.abs(differences).sum(axis=0)[flat_begin] * last_term[place]
     return np.where(in_reach & (error < _TRUSTED_ERROR), prediction, np.nan)
 
 

@@ -22,12 +22,12 @@ from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.precision import epsilon, is_extended
 
 _ROUNDINGS_OF_A_RESIDUAL = 16  # about; it is a sum over a hundred nodes, so no root is better
-_MAX_STEPS = 30
+_MAX_STEPS = 30  # a good start needs five, and brackets are surer after this many
 _MAX_EVALUATIONS = 30_000  # nested searches multiply; this turns a hopeless one into an error
 _LARGEST_RESIDUAL = 1e-4  # with more than this, a short step means a pole and not a root
 _INNER_LENIENCY = 1e4  # an inner root only steers a bracket, so it may be this much noisier
 _BRACKET_TOLERANCE = 1e-8  # in strides; from there one Newton step reaches rounding
-_FARTHEST_STRIDES = 1e30
+_FARTHEST_STRIDES = 1e30  # the largest ratio allowed; beta and v are no larger
 _FARTHEST_STRIDES_OF_A_LOGARITHM = 350  # at two units a stride, its exponential then overflows
 
 
@@ -36,10 +36,10 @@ class Linearization(NamedTuple):
 
     residuals: Sequence[Any]
     jacobian: Sequence[Sequence[Any]]  # for each unknown, the slopes of all the residuals
-    sizes: Sequence[Any]  # what each residual is small against
-    scales: Sequence[Any]  # for each unknown: the least move that can change the slopes much,
-    strides: Sequence[Any]  # the longest step to trust,
-    roundings: Sequence[Any]  # and how many roundings of 1 make up one rounding error in it
+    residual_scales: Sequence[Any]  # for each equation, the size of its terms
+    step_scales: Sequence[Any]  # for each unknown, the least move that can change the slopes much
+    longest_steps: Sequence[Any]  # for each unknown, the longest step to trust: one *stride*
+    rounding_scales: Sequence[Any]  # for each unknown, its rounding error over machine epsilon
     output: Any  # a by-product that the caller wants at the root
     output_slopes: Sequence[Any]  # in each unknown
 
@@ -62,13 +62,13 @@ class System(Batch, ABC):
         """The residuals and their slopes at `x`."""
 
     @property
-    def held(self) -> int:
+    def fixed_unknowns(self) -> int:
         """How many leading unknowns keep their starting values, with their equations ignored."""
         return 0
 
     @abstractmethod
-    def noise(self) -> Floats | float:
-        """The error, in roundings, that each point's conditioning may force on its root."""
+    def attainable_error(self) -> Floats | float:
+        """The error that each point's conditioning may force on its root, in its own roundings."""
 
 
 def solve(system: System, start: Floats) -> Root:
@@ -76,7 +76,7 @@ def solve(system: System, start: Floats) -> Root:
 
     Newton's method squares the error, so a point is done once it has taken a step whose square is
     rounding. An ill-conditioned one is also done when its steps stop shrinking, at a size
-    that `System.noise` explains. Extended numbers must start near the root.
+    that `System.attainable_error` explains. Extended numbers must start near the root.
     """
     with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
         if start.ndim > 1:
@@ -105,7 +105,7 @@ class _Search:
         return root
 
     def newton(self, system: System, start: Floats, count: int) -> Root:
-        eps, free, shape = epsilon(start), slice(system.held, count), start.shape[1:]
+        eps, free, shape = epsilon(start), slice(system.fixed_unknowns, count), start.shape[1:]
         root = Root(start.copy(), np.zeros(shape, start.dtype), np.zeros(shape, bool))
         tolerance = (_ROUNDINGS_OF_A_RESIDUAL * eps) ** 0.5
         leniency = 1 if count == len(start) else _INNER_LENIENCY
@@ -115,29 +115,28 @@ class _Search:
         trust: Any = 1.0  # the share of a stride that a step may take
         for _ in range(_MAX_STEPS):
             self.evaluations += 1
-            state = system.linearize(x)
-            step = _back_substitute(_eliminate(state, free))
-            size = _size(step, state.scales[free])
+            linear = system.linearize(x)
+            step = _back_substitute(_eliminate(linear, free))
+            size = _size(step, linear.step_scales[free])
 
-            done, stalled = size <= tolerance, 2 * size > last_size
+            done = size <= tolerance
+            stalled = size > last_size / 2  # no better than bisection, as happens in the rounding
             if np.count_nonzero(done | stalled):
-                roundings = _size(step, state.roundings[free]) / eps
-                done |= stalled & (roundings <= leniency * system.noise())
-                for residual, usual in zip(state.residuals[free], state.sizes[free], strict=True):
+                roundings = _size(step, linear.rounding_scales[free]) / eps
+                done |= stalled & (roundings <= leniency * system.attainable_error())
+                for residual, usual in zip(
+                    linear.residuals[free], linear.residual_scales[free], strict=True
+                ):
                     done &= abs(residual) <= _LARGEST_RESIDUAL * usual
 
-            move = [*map(operator.truediv, step, state.strides[free])]
+            move = [*map(operator.truediv, step, linear.longest_steps[free])]
             if np.count_nonzero(sum(map(abs, move)) > trust):
-                # A long step that undoes the last is the start of a cycle, so it is shortened.
-                length = np.abs(move).max(axis=0)
-                turned = (length > trust) & (sum(map(operator.mul, move, last_move)) < 0)
-                trust = np.where(turned, trust / 2, np.minimum(1.5 * trust, 1))[()]
-                step = [*(step / np.maximum(length / trust, 1))]
+                step, trust = _damped(step, move, last_move, trust)
             x[free] -= step
 
             if np.count_nonzero(done):
-                slopes = state.output_slopes[free]
-                output = state.output - sum(map(operator.mul, slopes, step))
+                slopes = linear.output_slopes[free]
+                output = linear.output - sum(map(operator.mul, slopes, step))
                 finished = active.copy()
                 finished[active] = done
                 root.x[:, finished], root.output[finished] = x[:, done], output[done]
@@ -157,9 +156,9 @@ class _Search:
 
     def bracket(self, system: System, start: Floats, count: int) -> Floats:
         """Bracket the last unknown, solving for the earlier ones at each of its values."""
-        last, free = count - 1, slice(system.held, count)
+        last, free = count - 1, slice(system.fixed_unknowns, count)
         x, closest = start.copy(), start.copy()
-        stride = np.broadcast_to(system.linearize(start).strides[last], start.shape[1:])
+        stride = np.broadcast_to(system.linearize(start).longest_steps[last], start.shape[1:])
         is_logarithm = last in system.logarithms
         farthest = _FARTHEST_STRIDES_OF_A_LOGARITHM if is_logarithm else _FARTHEST_STRIDES
 
@@ -169,15 +168,15 @@ class _Search:
                 return 0 * strides, 0 * strides  # ends the search; Newton's method then fails
             x[last, rows] = start[last, rows] + strides.clip(-farthest, farthest) * stride[rows]
             some, trial, solved = system.at(rows), x[:, rows], np.ones(rows.size, dtype=bool)
-            if last > system.held:
+            if last > system.fixed_unknowns:
                 trial, _, solved = self.solve(some, trial, last)
                 x[:, rows[solved]] = trial[:, solved]
-            state = some.linearize(trial)
-            slope, reduced = _eliminate(state, free)[-1]
+            linear = some.linearize(trial)
+            slope, reduced = _eliminate(linear, free)[-1]
             # Where the earlier equations have no root, the nearest they came still shows the way.
-            value = np.where(solved, reduced, state.residuals[last])
-            wild = ~np.isfinite(sum(state.residuals[system.held :])) | np.isnan(value)
-            value[wild] = strides[wild] * np.inf  # the search went too far, and must turn back
+            value = np.where(solved, reduced, linear.residuals[last])
+            wild = ~np.isfinite(sum(linear.residuals[system.fixed_unknowns :])) | np.isnan(value)
+            value[wild] = np.sign(strides[wild]) * np.inf  # it went too far, and must turn back
             closest[:, rows[~wild]] = trial[:, ~wild]
             value[(np.abs(strides) > farthest) & (value * strides < 0)] = 0  # there is no root
             return value, np.where(solved, slope * stride[rows], np.nan)
@@ -186,13 +185,27 @@ class _Search:
         return closest
 
 
+def _damped(
+    step: list[Any], move: list[Any], last_move: list[Any], trust: Any
+) -> tuple[list[Any], Any]:
+    """Shorten a step to `trust` strides; `move` is the step in strides. Returns the new trust too.
+
+    A long step that undoes the last is the start of a cycle, so it halves the trust. Other steps
+    restore that more slowly, or the cycle would only get longer.
+    """
+    length = np.abs(move).max(axis=0)
+    turned = (length > trust) & (sum(map(operator.mul, move, last_move)) < 0)
+    trust = np.where(turned, trust / 2, np.minimum(1.5 * trust, 1))[()]
+    return [*(step / np.maximum(length / trust, 1))], trust
+
+
 def _size(step: Sequence[Any], units: Sequence[Any]) -> Any:
     return sum(map(abs, map(operator.truediv, step, units)))
 
 
-def _eliminate(state: Linearization, free: slice) -> list[list[Any]]:
+def _eliminate(linear: Linearization, free: slice) -> list[list[Any]]:
     """Gaussian elimination. Row k has its slopes in the unknowns from k on, then its residual."""
-    columns = [column[free] for column in (*state.jacobian[free], state.residuals)]
+    columns = [column[free] for column in (*linear.jacobian[free], linear.residuals)]
     remaining, finished = [*map(list, zip(*columns, strict=True))], []
     while remaining:
         (pivot, *rest), *below = remaining

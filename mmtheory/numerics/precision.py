@@ -2,7 +2,9 @@
 
 An *extended* array holds mpmath numbers and has dtype object. Arithmetic on it needs no help, and
 `special` has the elementary functions for both kinds of array, so a formula is written once. Code
-that brings in a constant array gives it the precision of its arguments with `like`.
+that brings in a constant array gives it the precision of its arguments with `like`. Three idioms
+serve both kinds of array: ``0 * x`` is a zero as precise as x, ``x == x`` is false for NaN, and
+``x[()]`` turns an array with no axis into a scalar. A *rounding* is one machine epsilon.
 
 `to_digits` computes in an mpmath context of its own, so it neither reads nor changes the precision
 that the caller or another thread has set.
@@ -30,12 +32,17 @@ Convert: TypeAlias = Callable[[ArrayLike], Floats]  # gives numbers the precisio
 Structure = TypeVar("Structure")
 
 MAX_DIGITS = 200
-MAX_POINTS = 1000
+_MAX_EXTENDED_POINTS = 1000
 MAX_MATRIX_ROWS = 60
 
 _DOUBLE_EPSILON = math.ulp(1)
 _LEAST_WORKING_DIGITS = 20  # clearly more than a double has, since the starts are doubles
-_GUARD_DIGITS = (8, 14, 30, 50)  # carried beyond those asked for, in successive runs
+
+# Digits carried beyond those asked for, in successive runs. The first two usually agree; the others
+# are for points so near a threshold that the distance costs that many.
+_GUARD_DIGITS = (8, 14, 30, 50)
+_SHRINKS = 1e-3  # successive runs are six digits apart or more, so rounding falls by more than this
+
 _MOST_CONSTANTS = 8  # that a step function may return as plain floats
 
 _context: ContextVar[Any] = ContextVar("mpmath context")
@@ -72,6 +79,11 @@ def like(x: Any, values: ArrayLike) -> Floats:
 def epsilon(x: Any) -> Any:
     """The spacing of numbers near 1, in the precision of `x`."""
     return +_context.get().eps if is_extended(x) else _DOUBLE_EPSILON
+
+
+def negligible(x: Any) -> Any:
+    """A number far below the rounding of 1 in the precision of `x`, yet far from underflow."""
+    return epsilon(x) ** 1.5
 
 
 def pi(x: Any) -> Any:
@@ -123,23 +135,39 @@ def eigenpairs(matrix: Floats, name: str) -> tuple[Floats, Floats]:
     return np.array(list(eigenvalues)), np.array(basis.tolist())
 
 
-def call_in_mpmath(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
-    """Apply a user's function to each number of an extended array.
-
-    Such a function computes in mpmath's global context, whose precision is raised for the call.
-    """
+@contextmanager
+def users_code_in_mpmath(name: str) -> Iterator[None]:
+    """Run a user's code on extended numbers. It computes in mpmath's global context, if any."""
     import mpmath
 
-    refusal = f"digits= needs {name} to compute with mpmath numbers, but it works only in doubles"
     with _global_precision, mpmath.workprec(_context.get().prec):
         try:
-            values = [func(mpmath.mpf(item)) for item in x.flat]
+            yield
         except (TypeError, AttributeError) as error:
-            raise InputTypeError(refusal) from error
+            raise _only_in_doubles(name) from error
+
+
+def _only_in_doubles(name: str) -> InputTypeError:
+    return InputTypeError(
+        f"digits= needs {name} to compute with mpmath numbers, but it works only in doubles"
+    )
+
+
+def call_in_mpmath(func: Callable[[Any], Any], x: Floats, name: str) -> Floats:
+    """Apply a user's function to each number of an extended array."""
+    import mpmath
+
+    with users_code_in_mpmath(name):
+        values = [func(mpmath.mpf(item)) for item in x.flat]
+    return users_values(np.array(values, dtype=object).reshape(x.shape), name)
+
+
+def users_values(values: Floats, name: str) -> Floats:
+    """What a user's code gave for extended numbers, as an extended array; unless it rounded."""
     # A step function returns a few constants; anything else in doubles has been rounded.
-    if len({float(value) for value in values if not is_extended(value)}) > _MOST_CONSTANTS:
-        raise InputTypeError(refusal)
-    return extended(np.array(values, dtype=object)).reshape(x.shape)
+    if len({float(value) for value in values.flat if not is_extended(value)}) > _MOST_CONSTANTS:
+        raise _only_in_doubles(name)
+    return extended(values)
 
 
 @contextmanager
@@ -178,8 +206,10 @@ def to_digits(
         return columns
     digits = whole_number("digits", digits, 1, MAX_DIGITS)
     task = f"{task} to {digits} digits"
-    if (size := max((column.size for column in points.values()), default=1)) > MAX_POINTS:
-        raise InputValueError(f"digits= takes at most {MAX_POINTS:,} points, got {size:,}")
+    if (size := max((column.size for column in points.values()), default=1)) > _MAX_EXTENDED_POINTS:
+        raise InputValueError(
+            f"digits= takes at most {_MAX_EXTENDED_POINTS:,} points, got {size:,}"
+        )
     previous, agreed = None, np.zeros(size, dtype=bool)
     for guard in _GUARD_DIGITS:
         with working_precision(max(digits, _LEAST_WORKING_DIGITS) + guard) as context:
@@ -206,7 +236,7 @@ def _agree(coarse: Columns, fine: Columns, tolerance: Any) -> Any:
             with np.errstate(invalid="ignore"):  # inf - inf
                 close = np.abs(new - old) <= tolerance * np.abs(new)
             # A quantity that is really 0 comes out as rounding, which shrinks from run to run.
-            vanishes = (np.abs(new) < 1e-6 * tolerance) & (np.abs(new) < 1e-3 * np.abs(old))
+            vanishes = np.abs(new) < _SHRINKS * np.minimum(_SHRINKS * tolerance, np.abs(old))
             both_nan = (old != old) & (new != new)
             agreed = agreed & (close | vanishes | (old == new) | both_nan)
     return agreed

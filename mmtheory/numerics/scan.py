@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from mmtheory.numerics.arrays import Bools, Floats, Indices, chunks
-from mmtheory.numerics.bracket import increasing_root
+from mmtheory.numerics.bracket import TOLERANCE, increasing_root
 
 Curves: TypeAlias = Callable[[Floats, Indices], Floats]
 WithSlopes: TypeAlias = Callable[[Floats, Indices], tuple[Floats, Floats | None]]
@@ -21,6 +21,7 @@ FLAT = 1e-10  # values closer than this, relatively, may differ by the solver's 
 # Differences of the fourth order locate a minimum to about 1e-9, where comparing values stops at
 # 1e-7. This step balances their error, step^4 / 30, against rounding divided by the step.
 STENCIL_STEP = 0.01
+_LOCATED = 1e-9
 _STENCIL = STENCIL_STEP * np.array([-2, -1, 1, 2])
 _SLOPE = np.array([1, -8, 8, -1]) / (12 * STENCIL_STEP)
 _CURVATURE = np.array([1, -1, -1, 1]) / (3 * STENCIL_STEP**2)
@@ -40,7 +41,7 @@ class Cells(NamedTuple):
         return cls(np.nonzero(chosen)[0], np.minimum(lower, upper), np.maximum(lower, upper))
 
     def roots(
-        self, func: WithSlopes, start: Floats | None = None, tolerance: float = 1e-13
+        self, func: WithSlopes, start: Floats | None = None, tolerance: float = TOLERANCE
     ) -> tuple[Floats, Bools]:
         """Where `func` rises through 0 in each cell, and whether that converged."""
         if start is None:  # the middle, or a unit away from a lone finite end
@@ -62,7 +63,7 @@ class Cells(NamedTuple):
             values = values.reshape(-1, _STENCIL.size)
             return values @ _SLOPE, values @ _CURVATURE
 
-        root, converged = self.roots(slope, start, tolerance=1e-9)
+        root, converged = self.roots(slope, start, tolerance=_LOCATED)
         return np.where(converged, root, start)
 
 
@@ -116,4 +117,4 @@ class Scan(NamedTuple):
             return rising[at] * (curve(x, rows[at]) - level[at]), None
 
         cells = Cells(np.arange(rows.size), np.minimum(before, after), np.maximum(before, after))
-        return cells.roots(gap, start, tolerance=1e-12)
+        return cells.roots(gap, start, tolerance=FLAT / 100)

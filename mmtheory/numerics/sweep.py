@@ -12,7 +12,7 @@ from mmtheory.numerics.parallel import fair_chunks, run_all
 from mmtheory.numerics.precision import epsilon, is_extended, like, rounded
 
 _CHUNK = 16_384  # points; a few hundred temporaries of this length stay in a processor's cache
-_OVERHEAD = 1500  # the cost of Python itself in one solve, in points of cost 1
+_OVERHEAD = 1500  # the time of Python itself in one solve, over that of a point of work 1
 _TOO_NOISY = 1e-3  # a root in doubles that may be off by this much is a worse start than a guess
 
 
@@ -31,11 +31,11 @@ class Task(newton.System):
 
     @property
     @abstractmethod
-    def precision(self) -> Floats:
+    def example_number(self) -> Floats:
         """Any of the task's numbers, which shows whether they are extended."""
 
     @property
-    def cost(self) -> float:
+    def work(self) -> float:
         """The work on one point, where a few dozen special functions count as 1."""
         return 1
 
@@ -55,7 +55,7 @@ def sweep(task: Task, wanted: Bools, columns: Columns | None = None) -> Columns:
     points, and "converged", which is true at those.
     """
     if columns is None:
-        blank = like(task.precision, np.full(wanted.size, np.nan))
+        blank = like(task.example_number, np.full(wanted.size, np.nan))
         columns = {name: blank.copy() for name in task.reports}
         columns["converged"] = np.ones(wanted.size, dtype=bool)
 
@@ -77,23 +77,23 @@ def sweep(task: Task, wanted: Bools, columns: Columns | None = None) -> Columns:
         return np.hstack(run_all(solve_part, list(fair_chunks(rows.size, _CHUNK)) or [slice(0)]))
 
     count = np.count_nonzero(wanted)
-    if count and is_extended(task.precision):
+    if count and is_extended(task.example_number):
         solve(np.flatnonzero(wanted))
     elif count == 1:
         solve(int(wanted.argmax()))
     elif count:
-        coarse_to_fine(wanted, solve_in_chunks, fewest=_OVERHEAD / task.cost)
+        coarse_to_fine(wanted, solve_in_chunks, fewest=_OVERHEAD / task.work)
     return columns
 
 
 def _start(task: Task, guess: Floats | None) -> Floats:
     """For extended numbers, the root in doubles. Else `guess`, or the task's where that is NaN."""
-    if is_extended(task.precision):
+    if is_extended(task.example_number):
         in_doubles = rounded(task)
         start = _start(in_doubles, None)
         root = newton.solve(in_doubles, start)
-        trusted = root.converged & (in_doubles.noise() * epsilon(start) < _TOO_NOISY)
-        return like(task.precision, np.where(trusted, root.x, start))
+        trusted = root.converged & (in_doubles.attainable_error() * epsilon(start) < _TOO_NOISY)
+        return like(task.example_number, np.where(trusted, root.x, start))
     with np.errstate(all="ignore"):  # a start that overflows fails its point, loudly
         if guess is None:
             return task.start()

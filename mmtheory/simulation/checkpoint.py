@@ -80,8 +80,8 @@ class Checkpoint:
                 if (start := time.monotonic()) >= next_write:
                     self._write(outcomes)
                     written = len(outcomes)
-                    # Pauses count from when the write was due. Slow trials thus earn a write each,
-                    # though several workers may finish theirs in the same instant.
+                    # Pauses count from when the write was due. So every slow trial is written at
+                    # once, even if several workers finish theirs in the same instant.
                     next_write += max(_LEAST_PAUSE, _PAUSE_PER_WRITE * (time.monotonic() - start))
         finally:
             if len(outcomes) > written:

@@ -28,6 +28,8 @@ ENTRIES: dict[str, Sampler] = {
     "uniform": lambda rng, shape: rng.uniform(-math.sqrt(3), math.sqrt(3), shape),
 }
 _CALL = "features(rng, shape)"
+_MISFIT = 0.02  # in a sampler's mean or variance; nine standard errors of the mean that is checked
+_MOST_UNCERTAIN = 0.3  # however heavy the tails, a variance that is further off is a mistake
 TEST_CHUNK = 1 << 18  # the entries of fresh features that are held at once
 
 
@@ -192,7 +194,7 @@ class RandomLayers:
     @classmethod
     def of_model(cls, model: RandomFeatures, p: int, d: int, gaussian: bool) -> Self:
         """Describe p features of d inputs or, if `gaussian`, their Gaussian equivalent."""
-        link, activation = model.link, model.activation
+        link, activation = model.field_link(), model.activation
         mu0, mu1, mu2 = activation.coefficients()
         mean = 0.0 if model.center else mu0
         return cls(link, link.edges(), gaussian, activation, mu0, mu1, mu2, mean, p, d)
@@ -246,8 +248,8 @@ def _checked_sampler(sampler: Sampler) -> Sampler:
         raise InputValueError(f"{_CALL} must draw from rng alone, or no run could be repeated")
     squares = entries**2
     # Heavy tails make the variance uncertain, so six of its standard errors are allowed too.
-    slack = 0.02 + min(squares.std() / 75, 0.3)
-    if abs(entries.mean()) > 0.02 or abs(squares.mean() - 1) > slack:
+    allowed = _MISFIT + min(6 * squares.std() / math.sqrt(squares.size), _MOST_UNCERTAIN)
+    if abs(entries.mean()) > _MISFIT or abs(squares.mean() - 1) > allowed:
         raise InputValueError(
             f"{_CALL} must give entries of mean 0 and variance 1, got mean {entries.mean():.3g} "
             f"and variance {entries.var():.3g}; the model's covariance scales them"

@@ -19,7 +19,7 @@ from mmtheory.simulation.distributions import IndependentEntries
 
 SpectralSum: TypeAlias = Callable[[Callable[[Floats], Floats]], float]
 
-_MOST_LEVELS = 6000  # p is not raised beyond this to give every level a feature
+_LARGEST_UNIT = 6000  # p is a multiple of one over the least share of a level, or else of this
 _SPREAD_TEACHER = 0.05  # the sum of its entries' fourth powers, were it even over 20 features
 _CHEAP_INTERCEPT = 0.01  # the share of the squared norm that may go into making an intercept
 
@@ -95,7 +95,7 @@ class _OfIndependentFeatures(Traits):
 
     def whole_p(self, least: float) -> int:
         """With a whole number in each level."""
-        unit = round(min(1 / self.model.levels.shares.min(), _MOST_LEVELS))
+        unit = round(min(1 / self.model.levels.shares.min(), _LARGEST_UNIT))
         return unit * math.ceil(least / unit)
 
     def for_threshold(self, n: int, d: int | None, isotropic: Model) -> tuple[Model, float]:

@@ -121,7 +121,7 @@ class Weighted(mm.Loss):
     same_for_both_classes = False
 
     def __init__(self, loss, weights):
-        self.loss, self.kinks, self.shape = loss, loss.kinks, loss.shape
+        self.loss, self.kinks, self.outline = loss, loss.kinks, loss.outline
         self.weights = dict(zip((-1, 1), weights, strict=True))
 
     def value(self, t):
@@ -137,8 +137,8 @@ class Weighted(mm.Loss):
         weight = self.weights[law.label]
         return weight * self.loss.train_loss(law, score._replace(step=weight * score.step))
 
-    def fitted_from(self, label, fitted, step):
-        return self.loss.fitted_from(label, fitted, self.weights[label] * step)
+    def inverse_prox(self, label, fitted, step):
+        return self.loss.inverse_prox(label, fitted, self.weights[label] * step)
 
     def best_constant(self, positive_share, negative_share):
         plus, minus = self.weights[1] * positive_share, self.weights[-1] * negative_share
@@ -195,7 +195,7 @@ class L1Norm(Penalty):
     def first_shrinkage(self, lam, gamma, curvature):
         return np.log(np.sqrt(2 * np.log1p(lam)) * lam / (1 + lam))
 
-    def signal_for(self, v, sums):
+    def overlap_for(self, v, sums):
         return v * np.sqrt(sums.d2) / sums.s1
 
     def norm(self, energy, side):

@@ -10,7 +10,7 @@ from scipy.integrate import quad
 
 import mmtheory as mm
 from mmtheory.classification.scores import LinkLaw, RandomLabels, Samples
-from mmtheory.classification.scores.classes import ClassOnPanels, normal_kernel
+from mmtheory.classification.scores.classes import ClassOnPanels, normal_bump
 from mmtheory.classification.solve import fixed_point, threshold
 from mmtheory.classification.solve.fit import Fit
 from mmtheory.classification.solve.penalties import NoPenalty, Ridge
@@ -19,6 +19,7 @@ from mmtheory.classification.spectra import (
     DiscreteSpectrum,
     InfiniteWidth,
     RandomLayer,
+    SuppliedSpectrum,
     WidthsOfLayer,
 )
 from mmtheory.laws.losses import NAMED_LOSSES, HardMargin, checked_loss
@@ -45,7 +46,7 @@ SPECTRA = {
     "random layer": RandomLayer(0.5, 0.2, np.array([0.1, 1, 3, 1e3])),
     "linear layer": RandomLayer(0.5, 0.0, np.array([0.1, 0.9, 3, 1e3])),
     "infinite width": InfiniteWidth(0.5, 0.2),
-    "a user's spectrum": parts.Levels(*TWO_LEVELS),
+    "a user's spectrum": SuppliedSpectrum(parts.Levels(*TWO_LEVELS)),
 }
 PENALTIES = {
     "ridge": Ridge(np.array([1e-3, 0.1, 1, 30])),
@@ -68,7 +69,7 @@ def each(kind):
 
 
 def ready(loss):
-    return loss if hasattr(loss, "shape") else checked_loss(loss)
+    return loss if hasattr(loss, "outline") else checked_loss(loss)
 
 
 def difference(func, step=1e-5):
@@ -86,24 +87,24 @@ def assert_close(found, expected, rtol, size=None):
     assert_allclose(np.array(found) / size, np.array(expected) / size, rtol=0, atol=rtol)
 
 
-def kernel(a):
-    return [normal_cdf(a), *normal_kernel(a)]
+def integrand(a):
+    return [normal_cdf(a), *normal_bump(a)]
 
 
 @each(SCORE_LAWS)
 def test_a_score_laws_rules_equal_adaptive_quadrature(part):
     samples, total = Samples.of(part, intercept=True, by_class=True), 0
     for law in samples.classes:
-        found, total = law.expect(kernel, SCORE.shift, SCORE.v), total + law.moments[0]
+        found, total = law.expect(integrand, SCORE.shift, SCORE.v), total + law.moments[0]
         for k in range(POINTS):
             one, pivot, edges = part.at(k), samples.summary.pivot[k], part.edges()[k]
 
-            def integrand(g, one=one, pivot=pivot, y=law.label, k=k):
+            def weighted(g, one=one, pivot=pivot, y=law.label, k=k):
                 tau = y * (g - pivot)
                 weight = one.density(y, np.array(g), 0.0)
                 return weight * tau * normal_cdf(SCORE.shift[k] - SCORE.v[k] * tau)
 
-            exact = quad(integrand, *edges[[0, -1]], points=edges, limit=500, epsabs=1e-13)[0]
+            exact = quad(weighted, *edges[[0, -1]], points=edges, limit=500, epsabs=1e-13)[0]
             assert_allclose(found[0, 1, k], exact, rtol=1e-9, atol=1e-13)
     assert_allclose(total, 1, rtol=1e-14)
 
@@ -115,22 +116,22 @@ def test_a_score_laws_shared_and_compressed_rules_equal_its_panels(part, interce
     gap, v = rng.normal(size=which.size), 3 * rng.normal(size=which.size)
     samples = Samples.of(part, intercept).at(which)
     for index, law in enumerate(samples.classes):
-        expected = law.expect(kernel, gap, v)
+        expected = law.expect(integrand, gap, v)
         by_law = samples.for_batch(1e9).classes[index]
         assert type(by_law) is not ClassOnPanels
-        assert_allclose(by_law.expect(kernel, gap, v), expected, rtol=0, atol=2e-13)
+        assert_allclose(by_law.expect(integrand, gap, v), expected, rtol=0, atol=2e-13)
         for k in range(POINTS):
             alone, own = Samples.of(part.at(slice(k, k + 1)), intercept), which == k
             if len(alone.classes) == len(samples.classes):  # else one is pooled, by symmetry
                 for form in (alone, alone.for_batch(1e9)):
-                    found = form.classes[index].expect(kernel, gap[own], v[own])
+                    found = form.classes[index].expect(integrand, gap[own], v[own])
                     assert_allclose(found, expected[..., own], rtol=0, atol=2e-13)
 
 
 @each(SCORE_LAWS)
 def test_a_score_laws_density_of_scores_equals_its_panels(part):
     for law in Samples.of(part, intercept=True).classes:
-        expected = law.expect(normal_kernel, SCORE.shift, SCORE.v)[0] / np.sqrt(2 * np.pi)
+        expected = law.expect(normal_bump, SCORE.shift, SCORE.v)[0] / np.sqrt(2 * np.pi)
         assert_allclose(law.score_density(SCORE.shift, SCORE.v), expected, rtol=0, atol=1e-14)
 
 
@@ -168,7 +169,7 @@ def test_the_closed_forms_of_a_loss_equal_the_general_method(part, one_class, de
     assert_allclose(*(loss.train_loss(one_class, SCORE) for loss in (part, general)), rtol=1e-9)
     shares = np.array([[0.5, 0.3, 0.999], [0.5, 0.7, 0.001]])
     assert_allclose(part.best_constant(*shares), general.best_constant(*shares), atol=1e-11)
-    assert_allclose(part.shape[:-1], general.shape[:-1], rtol=1e-11)
+    assert_allclose(part.outline[:-1], general.outline[:-1], rtol=1e-11)
 
 
 @each(LOSSES)

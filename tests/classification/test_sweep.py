@@ -191,6 +191,11 @@ def test_a_first_guess_that_overshoots_far_does_not_overflow():
     test_erm("logistic", 89)
 
 
+@pytest.mark.parametrize(("loss", "seed"), [("logistic", 189), ("hinge", 366)])
+def test_random_labels_without_a_ridge_on_features_of_low_rank(loss, seed):
+    test_erm(loss, seed)
+
+
 def test_the_best_ridge_for_eigenvalues_over_130_orders_of_magnitude():
     model = mm.IndependentFeatures(mm.Logistic(4), np.exp(-np.arange(300)), np.eye(1, 300)[0])
     best = model.optimal_ridge(loss="square", p_over_n=1)

@@ -42,15 +42,15 @@ class Arctangent(newton.System):
         return newton.Linearization(
             residuals=[np.tanh(x - y), np.arctan(x) - self.level],
             jacobian=[[steepness, 1 / (1 + x * x)], [-steepness, 0 * x]],
-            sizes=[one, one],
-            scales=1 + abs(z),
-            strides=1 + abs(z),
-            roundings=1 + abs(z),
+            residual_scales=[one, one],
+            step_scales=1 + abs(z),
+            longest_steps=1 + abs(z),
+            rounding_scales=1 + abs(z),
             output=x + y,
             output_slopes=[1, 1],
         )
 
-    def noise(self):
+    def attainable_error(self):
         return 1e3
 
 

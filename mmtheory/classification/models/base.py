@@ -10,7 +10,14 @@ from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.classification.models.results import Erm, FixedPoint, MaxMargin, Threshold
+from mmtheory.classification.models.results import (
+    Erm,
+    FixedPoint,
+    MaxMargin,
+    Threshold,
+    column_names,
+    require_free_names,
+)
 from mmtheory.classification.scores import LinkLaw, Samples, ScoreLaw, survey
 from mmtheory.classification.solve.fixed_point import fixed_point
 from mmtheory.classification.solve.margin import max_margin
@@ -42,6 +49,7 @@ _DOMAINS: dict[str, Domain] = {
     "p": "positive",
     "cut": "positive",
 }
+_NAMES_IN_USE = {*_DOMAINS, *column_names()}
 _MAX_CONDITION = 1e150  # beyond it, the ridgeless limit underflows
 _FAINT = 1e-5  # a strength at which ratios to it have reached their limit, and not yet lost digits
 
@@ -81,7 +89,7 @@ class Model(Value, ABC):
     ratios: ClassVar[tuple[str, ...]]
 
     def __post_init__(self) -> None:
-        checked_link(self.link)
+        require_free_names(checked_link(self.link), _NAMES_IN_USE)
         object.__setattr__(self, "fit_intercept", flag("fit_intercept", self.fit_intercept))
         if (
             not self.link.varying()
@@ -127,11 +135,11 @@ class Model(Value, ABC):
 
     def field_link(self) -> Link:
         """The link as a function of the teacher's score over its standard deviation."""
-        return self._on_field(self.link, doubles)
+        return self.link.scaled(self._field_scale(doubles))
 
-    def _on_field(self, link: Link, convert: Convert) -> Link:
-        """`link` as a function of a standard normal field, in the precision of `convert`."""
-        return link.scaled(convert(1)[()])
+    def _field_scale(self, convert: Convert) -> Any:
+        """The standard deviation of the link's argument, in the precision of `convert`."""
+        return convert(1)[()]
 
     @abstractmethod
     def _parts(self, law: ScoreLaw, convert: Convert) -> Parts:
@@ -145,7 +153,7 @@ class Model(Value, ABC):
     def _links(self, grid: Grid, convert: Convert = doubles) -> tuple[Link, Any]:
         """The distinct links of a grid, on the field, and which one each point has."""
         links, which = self.link.distinct(grid)
-        return self._on_field(links, convert), which
+        return links.scaled(self._field_scale(convert)), which
 
     def _samples(self, grid: Grid, convert: Convert = doubles) -> tuple[Samples, Parts]:
         """The samples at each point of a grid."""
@@ -211,14 +219,15 @@ class Model(Value, ABC):
 
     def _inflation(self, grid: Grid, problem: Problem, m: Floats) -> Floats:
         """The slope of the fitted score on the teacher's; without a signal, its limit."""
-        links, which = self._links(grid)
-        if not hasattr(links, "strength"):
-            return np.nan * m
-        strength = np.ravel(links.strength + np.zeros(np.max(which, initial=0) + 1))[which] + 0 * m
-        rows = np.flatnonzero(np.abs(strength) < _FAINT)
+        if "strength" not in self.link.per_point:
+            return np.full(m.size, np.nan)
+        links, which = self.link.distinct(grid)
+        which = np.broadcast_to(which, m.shape)
+        strength = np.full(m.size, vars(links.at(which))["strength"] * self._field_scale(doubles))
+        rows = np.flatnonzero((np.abs(strength) < _FAINT) & ~np.isnan(m))
         if rows.size:
             strength[rows] = _FAINT
-            faint = links.at(np.broadcast_to(which, m.shape)[rows]).with_attributes(strength=_FAINT)
+            faint = links.at(which[rows]).with_attributes(strength=_FAINT).scaled(1.0)
             parts, some = self._parts(LinkLaw(faint), doubles), problem.at(rows)
             samples = Samples.of(parts.law, parts.has_intercept)
             limit = Problem.locate(samples, some.spectrum, some.gamma, some.shape)

@@ -2,9 +2,9 @@
 
 Let D hold the columns YG and, with an intercept, Y. The other rank - 1 features span a uniformly
 random subspace, and the sample is separable when that meets the cone R^n_+ + span(D). Call M the
-least number of them that does. By Crofton's formula, M less a fair coin has the law of J, the
-number of positive residuals at the minimum over w of |(Z - Dw)_+|^2, less the columns of D.
-That minimum is a chi-square with J degrees of freedom, which gives the moments of J.
+least number of them that does. Let J be the number of positive residuals at the minimum over w of
+|(Z - Dw)_+|^2, less the number of columns of D. By Crofton's formula, J has the law of
+M - Bernoulli(1/2). That minimum is a chi-square with J degrees of freedom, which gives J's moments.
 
 No classifier is fitted: w has one or two entries. docs/finite-size.md says when each of the three
 ways of finding the law of M is used, and how well it does.
@@ -23,9 +23,9 @@ from mmtheory.numerics.errors import ConvergenceError
 from mmtheory.numerics.quadrature import panel_rule
 from mmtheory.numerics.special import normal_pdf, positive_part_moments
 
-Moments: TypeAlias = Callable[[Floats], list[Floats]]
+PowersOfResidual: TypeAlias = Callable[[Floats], list[Floats]]
 
-_RANGE_OF_G = 10  # standard deviations; beyond them lies less than one sample in 1e22
+_RANGE_OF_G = 10  # standard deviations; beyond them lies 1e-23, and n is at most 1e15
 _DRAWS = 1 << 14  # for a standard error of at most 0.004
 
 # J is taken as normal from this n on, if its skewness, and the shift that fitting w gives it in
@@ -43,6 +43,8 @@ _LEAST_EXPECTED = 1e-5  # a node of G that a sample is less likely to hit is lef
 _LEAST_VARIANCE = 0.25  # of J given D: that of the fair coin in it
 
 _MAX_NEWTON_STEPS = 500
+_CONVERGED = 1e-13  # the relative gain left; its square root is the error of a residual
+_JITTER, _JITTER_AT_ZERO = 1e-12, 1e-100  # a Gram matrix of few residuals, or none, is singular
 _EM_STEPS = 60  # more would only fit the noise in the parity of J
 
 
@@ -185,7 +187,7 @@ def _gram(design: Floats, weights: Floats) -> Floats:
     """D' diag(weights) D, kept invertible."""
     gram = (design * weights[:, None]) @ design.mT
     size = np.trace(gram, axis1=1, axis2=2)[:, None, None]
-    gram += (1e-12 * size + 1e-100) * np.eye(design.shape[1])
+    gram += (_JITTER * size + _JITTER_AT_ZERO) * np.eye(design.shape[1])
     return np.asarray(gram)
 
 
@@ -195,7 +197,7 @@ def _gain_from_fitting(design: Floats, curvature: Floats, noise: Floats) -> Floa
     return np.asarray(np.trace(ratio, axis1=1, axis2=2))
 
 
-def _minimise(moments: Moments, start: Floats, design: Floats, weights: Floats) -> Floats:
+def _minimise(moments: PowersOfResidual, start: Floats, design: Floats, weights: Floats) -> Floats:
     """For each row, minimise the weighted second moments of start - D w by damped Newton steps."""
     best = np.array(start)
     rows, trial = np.arange(len(best)), best
@@ -207,7 +209,7 @@ def _minimise(moments: Moments, start: Floats, design: Floats, weights: Floats) 
         slope = design @ (weights * e1)[:, :, None]
         step = np.linalg.solve(_gram(design, weights * e0), slope)
         best[rows[better]], least[rows[better]] = trial[better], value[better]
-        going = ~better | ((slope * step).sum(axis=(1, 2)) > 1e-13 * (1 + value))
+        going = ~better | ((slope * step).sum(axis=(1, 2)) > _CONVERGED * (1 + value))
         if not going.any():
             return best
         trial = np.where(

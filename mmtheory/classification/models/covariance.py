@@ -50,9 +50,9 @@ class Levels(NamedTuple):
         order = np.argsort(self.eigenvalues)
         order = order[self.eigenvalues[order] > 0]
         eigenvalues, starts = np.unique(self.eigenvalues[order], return_index=True)
-        shares, energy = (np.add.reduceat(x[order], starts) for x in (self.shares, self.theta**2))
+        shares, theta2 = (np.add.reduceat(x[order], starts) for x in (self.shares, self.theta**2))
         # Labels that ignore the features are the same whichever direction is called the signal's.
-        signal = eigenvalues * energy if energy.sum() > 0 else shares
+        signal = eigenvalues * theta2 if theta2.sum() > 0 else shares
         return DiscreteSpectrum(eigenvalues, shares, signal / signal.sum())
 
 

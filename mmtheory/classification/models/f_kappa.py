@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmtheory.classification.models.results import SweptRecord
+from mmtheory.classification.models.results import SweptRecord, require_free_names
 from mmtheory.classification.scores import LinkLaw, Samples
 from mmtheory.laws.link import Link, checked_link
 from mmtheory.laws.losses.hinges import shortfall
@@ -59,14 +59,15 @@ def f_kappa(link: Link, kappa: ArrayLike, c1: ArrayLike, c2: ArrayLike) -> FKapp
     >>> print(f"{f.value:.6f} {f.d_c1:.6f} {f.d_c2:.6f}")
     1.145201 -0.333363 0.584370
     """
+    require_free_names(checked_link(link), [field.name for field in fields(FKappa)])
     grid = Grid(
-        **checked_link(link).swept_arguments(),
+        **link.swept_arguments(),
         kappa=(kappa, "non-negative"),
         c1=(c1, "finite"),
         c2=(c2, "non-negative"),
     )
     links, which = link.distinct(grid)
-    samples = Samples.of(LinkLaw(links), intercept=False).at(which).for_batch(grid.size)
+    samples = Samples.of(LinkLaw(links.scaled(1.0)), intercept=False).at(which).for_batch(grid.size)
     (pooled,) = samples.classes
 
     # F is homogeneous, so the arguments are scaled to at most 1, and then by the noise c2.

@@ -154,8 +154,8 @@ class IndependentFeatures(OneRatioModel):
             self, grid, grid.columns | rates | {"excess_error": excess}
         )
 
-    def _on_field(self, link: Link, convert: Convert) -> Link:
-        return link.scaled(self._spectrum(convert)[1])
+    def _field_scale(self, convert: Convert) -> Any:
+        return self._spectrum(convert)[1]
 
     def _spectrum(self, convert: Convert) -> tuple[FeatureSpectrum, Any]:
         if convert is doubles:

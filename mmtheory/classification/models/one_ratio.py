@@ -59,7 +59,7 @@ class OneRatioModel(Model):
         def solve(convert: Convert) -> Columns:
             problem = self._at_any_ratio(grid, convert)
             return {
-                "p_over_n": problem.critical_gamma * problem.gamma,
+                "p_over_n": np.full(grid.size, problem.critical_gamma),
                 "converged": problem.located,
             }
 
@@ -200,7 +200,7 @@ class OneRatioModel(Model):
             require_converged(columns["converged"], "max_margin", {"p_over_n": p_over_n})
             return sign * columns[name]
 
-        thresholds = problem.critical_gamma * problem.gamma
+        thresholds = np.full(links.size, problem.critical_gamma)
         return grid.shaped(
             extreme_ratio(curve, thresholds, which, sign * grid[name], largest=sign > 0)
         )

@@ -278,9 +278,9 @@ class RandomFeatures(Model):
     def _samples_allowed(self, grid: Grid, convert: Convert) -> Columns:
         samples, parts = self._samples(grid, convert)
         p_over_d = grid.converted(convert)["p_over_d"]
-        spectrum, ones = parts.features({"p_over_d": p_over_d, "n_over_d": p_over_d})
-        problem = Problem.locate(samples, spectrum, ones, grid.shape, exactly=True)
-        p_over_n = problem.critical_gamma * ones
+        spectrum, gamma = parts.features({"p_over_d": p_over_d, "n_over_d": p_over_d})
+        problem = Problem.locate(samples, spectrum, gamma, grid.shape, exactly=True)
+        p_over_n = np.full(grid.size, problem.critical_gamma)
         bounded = p_over_n != 0
         n_over_d = np.where(bounded, p_over_d / np.where(bounded, p_over_n, 1), convert(np.inf))
         ratios = {"p_over_d": p_over_d, "n_over_d": n_over_d, "p_over_n": p_over_n}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from mmtheory.laws.link import Link
 from mmtheory.laws.losses import Loss, LossName
 from mmtheory.numerics.arrays import Bools, Floats
+from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.grid import Grid
 from mmtheory.numerics.records import Record, shaped
 
@@ -282,3 +283,18 @@ class BenignOverfitting(_OfModel):
     bias_bound: Floats
     variance_bound: Floats
     excess_error: Floats
+
+
+def column_names() -> set[str]:
+    """The fields of all the results of a model."""
+    kinds = (MaxMargin, FixedPoint, WideLimit, Width, Erm, BenignOverfitting)
+    return {field.name for kind in kinds for field in fields(kind)}
+
+
+def require_free_names(link: Link, taken: Collection[str]) -> None:
+    """A link's array becomes a column under its own name, so nothing else may have that name."""
+    if clashes := [name for name in link.varying() if name in taken]:
+        raise InputValueError(
+            f"the link's parameter {clashes[0]} has the name of an argument or a result; "
+            "rename it to sweep it"
+        )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmtheory.classification.scores.law import ScoreLaw
-from mmtheory.laws.losses.moments import Kernel
+from mmtheory.laws.losses.moments import POOLED, Integrand
 from mmtheory.numerics.arrays import Bools, Floats, chunks
 from mmtheory.numerics.batch import Batch
 from mmtheory.numerics.precision import like
@@ -23,20 +23,22 @@ _DENSITY_SHARPNESS = 4 / 3
 _HERMITE_NODES, _HERMITE_WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 _HERMITE_SCALE = 1.7
 
+_FLAT = 1e-100  # stands for v = 0 in a division
+_NORMAL_TAIL = np.arange(-3, 4)  # panels each way; three of the widest cover any normal tail
 _SCORE_PANELS = 16  # across the whole range of a score, which makes each under 3 deviations wide
 
 
 @dataclass(frozen=True, eq=False)
 class ClassOnPanels(Batch):
-    """The measure of tau = Y (G - pivot) on one class, or on both for the label 0.
+    """The measure of tau = Y (G - pivot) on one class, or on both if its label is `POOLED`.
 
     It is the general form of `mmtheory.laws.losses.moments.ClassLaw`, which documents the methods.
     """
 
-    law: ScoreLaw  # the distinct laws of the batch; for each of them,
-    pivot: Floats
-    edges: Floats  # and a sorted row of tau, from one end of the class to the other
-    which: Any  # the law that each point has
+    law: ScoreLaw  # the distinct laws of the batch
+    pivot: Floats  # of each law
+    edges: Floats  # a sorted row of tau for each law, from one end of the class to the other
+    which: Any  # the index of each point's law
     label: int
     moments: tuple[Any, Any, Any]
     tail_matters: bool
@@ -46,33 +48,33 @@ class ClassOnPanels(Batch):
     def density(self, tau: Floats, which: Any) -> Floats:
         """The density at `tau` of the laws numbered `which`."""
         law, pivot = self.law.at(which), self.pivot[which]
-        if self.label:
+        if self.label != POOLED:
             return law.density(self.label, self.label * tau, pivot)
         if self.law.symmetric:
             return 2 * law.density(1, tau, pivot)
         return law.density(1, tau, pivot) + law.density(-1, -tau, pivot)
 
     def expect(
-        self, kernel: Kernel, gap: Floats, v: Floats, *corners: Floats, local: bool = False
+        self, integrand: Integrand, gap: Floats, v: Floats, *kinks: Floats, local: bool = False
     ) -> Floats:
-        """``E[tau^k h(gap - v tau)]`` for each h of `kernel`; if `local`, h vanishes far from 0."""
-        which, *columns = np.broadcast_arrays(*np.atleast_1d(self.which, gap, v, *corners))
+        """``E[tau^k h(gap - v tau)]`` for each h of `integrand`; a `local` h is a bump at 0."""
+        which, *columns = np.broadcast_arrays(*np.atleast_1d(self.which, gap, v, *kinks))
         sums = [
-            self._on_own_panels(kernel, local, which[part], *(x[part] for x in columns))
+            self._on_own_panels(integrand, local, which[part], *(x[part] for x in columns))
             for part in chunks(which.size, _NODES_PER_POINT)
         ]
         return np.concatenate(sums, axis=-1).reshape(-1, 3, *np.shape(gap))
 
     def _on_own_panels(
-        self, kernel: Kernel, local: bool, which: Any, gap: Floats, v: Floats, *corners: Floats
+        self, integrand: Integrand, local: bool, which: Any, gap: Floats, v: Floats, *kinks: Floats
     ) -> Floats:
-        """Panels end at the law's edges, and narrow to 1/|v| within a normal tail of a corner."""
+        """Panels end at the law's edges, and narrow to 1/|v| within a normal tail of a kink."""
         resolution, of_law = Resolution.of(self.edges), self.edges[which]
-        slope = np.where(np.abs(v) > 1e-100, v, 1e-100)
-        centres = np.column_stack([gap, *(gap - corner for corner in corners)]) / slope[:, None]
+        slope = np.where(np.abs(v) > _FLAT, v, _FLAT)
+        centres = np.column_stack([gap, *(gap - kink for kink in kinks)]) / slope[:, None]
         radius = resolution.radius / np.abs(slope[:, None])
         windows = np.hstack([centres - radius, centres + radius])
-        windows[~(np.abs(windows) < np.inf)] = 0  # a wild iterate gets its NaN from the kernel
+        windows[~(np.abs(windows) < np.inf)] = 0  # a wild iterate gets its NaN from the integrand
         lower, upper = of_law[:, 0], of_law[:, -1]
         if local:
             lower, upper = np.clip([windows.min(axis=1), windows.max(axis=1)], lower, upper)
@@ -83,14 +85,14 @@ class ClassOnPanels(Batch):
 
         tau, owner = panels.nodes, panels.owner
         weights = with_powers(tau, panels.weights * self.density(tau, which[owner]))
-        values = kernel(gap[owner] - v[owner] * tau, *(corner[owner] for corner in corners))
+        values = integrand(gap[owner] - v[owner] * tau, *(kink[owner] for kink in kinks))
         return np.array([panels.total(weights, value) for value in values])
 
     def score_density(self, x: Floats, v: Floats) -> Floats:
         """The density of ``v tau + Z`` at x, times ``E[tau^k | x]``, with shape (k, points)."""
-        result, smooth = np.empty((3, x.size)), self._is_smooth_beside_z(v)
+        result, smooth = np.empty((3, x.size)), self._is_wider_than_z(v)
         if (rows := np.flatnonzero(~smooth)).size:
-            result[:, rows] = self.at(rows).expect(normal_kernel, x[rows], v[rows], local=True)[0]
+            result[:, rows] = self.at(rows).expect(normal_bump, x[rows], v[rows], local=True)[0]
         rows, which = np.flatnonzero(smooth), np.broadcast_to(self.which, x.shape)
         for part in chunks(rows.size, _HERMITE_NODES.size):  # there it is quicker to integrate Z
             at = rows[part]
@@ -109,13 +111,13 @@ class ClassOnPanels(Batch):
         upper = np.minimum(turns.max(axis=1) + radius, farthest)
         # Z spreads each edge of the law over a normal tail. Moving all edges to one lattice then
         # merges those that nearly coincide.
-        spread = np.where(self._is_smooth_beside_z(v)[:, None], 0, np.arange(-3, 4))
+        spread = np.where(self._is_wider_than_z(v)[:, None], 0, _NORMAL_TAIL)
         around = (np.round(turns / width)[..., None] + spread[:, None]).reshape(v.size, -1)
         across = np.round(np.linspace(lower, upper, _SCORE_PANELS + 1, axis=1) / width)
         edges = edges_within(width * np.hstack([around, across]), lower, upper)
         return _without_repeats(edges)
 
-    def _is_smooth_beside_z(self, v: Floats) -> Bools:
+    def _is_wider_than_z(self, v: Floats) -> Bools:
         steepness = self.law.at(self.which).steepness
         smooth: Bools = np.abs(v) >= _HERMITE_SCALE * np.hypot(1, steepness)
         return smooth
@@ -136,7 +138,7 @@ def with_powers(tau: Floats, weights: Floats) -> Floats:
     return table
 
 
-def normal_kernel(a: Floats) -> list[Floats]:
+def normal_bump(a: Floats) -> list[Floats]:
     """exp(-a^2 / 2) in doubles, held above exp(-200) because exp is slow where it underflows."""
     exponent = np.square(a)
     exponent *= -0.5

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mmtheory.laws.link import FIELD_RADIUS, Link
+from mmtheory.laws.link import FIELD_RADIUS, RAREST, Link
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.batch import Batch
 from mmtheory.numerics.precision import like
@@ -24,7 +24,7 @@ class ScoreLaw(Batch, ABC):
     def density(self, label: int, g: Floats, origin: Any) -> Floats:
         """The density of G at ``origin + g``, jointly with Y = label.
 
-        The origin comes apart so that, beside a steep link, a small g can keep its digits.
+        `origin` is an argument of its own so that, beside a steep link, g can keep its digits.
         """
 
     @abstractmethod
@@ -51,20 +51,20 @@ class ScoreLaw(Batch, ABC):
         return np.inf
 
     @property
-    def rounds_the_origin(self) -> bool:
+    def rounds_at_the_origin(self) -> bool:
         """Whether `density` adds g to the origin, and so blurs a jump by the origin's rounding."""
         return True
 
     @property
     def least_shares(self) -> tuple[float, float]:
         """How rare the labels -1 and +1 may be, if an intercept is to keep its digits."""
-        return 1e-15, 1e-15
+        return RAREST, RAREST
 
     def nearest_probit(self, quantile: Floats, correlation: Floats) -> tuple[Floats, Floats]:
-        """Describe the labels as a noisy cut through G: where the cut is, and how faithful.
+        """The nearest probit teacher: the G at which it cuts, and its correlation with G.
 
-        The cut becomes the origin of G, which keeps a steep classifier's intercept from cancelling
-        against its slope. The faithfulness, from -1 to 1, sets the first guess at that slope. A
+        The cut becomes the *pivot*, the origin of G, which keeps a steep classifier's intercept
+        from cancelling against its slope. The correlation sets the first guess at that slope. A
         poor answer costs speed, or digits for nearly noiseless labels, and nothing else.
 
         Parameters
@@ -110,7 +110,7 @@ class LinkLaw(ScoreLaw):
         return self.link.steepness
 
     @property
-    def rounds_the_origin(self) -> bool:
+    def rounds_at_the_origin(self) -> bool:
         """A named link moves the origin into its offset instead."""
         return not self.link.is_immutable
 

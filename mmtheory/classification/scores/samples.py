@@ -1,4 +1,4 @@
-"""A score law, made ready for the solver."""
+"""The samples, as the solver sees them: a score law, split by class and ready to integrate."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,18 +10,19 @@ from mmtheory.classification.scores.classes import ClassOnPanels
 from mmtheory.classification.scores.law import ScoreLaw
 from mmtheory.classification.scores.shared_rules import ClassByLaw, ClassWithRules
 from mmtheory.classification.scores.survey import Summary, Survey, surveys
+from mmtheory.laws.losses.moments import POOLED
 from mmtheory.numerics.arrays import Floats, Rows
 from mmtheory.numerics.batch import Batch, take
 from mmtheory.numerics.precision import is_extended
 from mmtheory.numerics.quadrature import edges_within
 
-# The other class then has this share beyond the margin, two deviations out, where the closed forms
-# of the residual's moments start to cancel.
+# If one class has less than this share, only the other's scores beyond two deviations fall short
+# of the margin. That far out, the closed forms of the residual's moments start to cancel.
 _RARE = 0.03
 
-_COST_OF_PANELS = 8  # they have more nodes, and the density must be evaluated at each
+_WORK_OF_PANELS = 8  # roughly, against a shared rule: more nodes, and the density at each
 
-# Compressing a law's rules takes as long as solving about so many points of cost 1 without them.
+# Compressing a law's rules takes as long as solving about so many points of work 1 without them.
 # A lone law is remembered from call to call, so it repays the work sooner.
 _WORTH_COMPRESSING, _WORTH_COMPRESSING_ALONE = 1000, 400
 
@@ -68,9 +69,14 @@ class Samples(Batch):
         return self.classes[0].which
 
     @property
-    def cost(self) -> float:
+    def fixed_unknowns(self) -> int:
+        """1 if beta, the first unknown of every system, stays 0; then (e) is left out."""
+        return 0 if self.solves_intercept else 1
+
+    @property
+    def work(self) -> float:
         """The work of an integral, where one on a shared rule counts as 1."""
-        return _COST_OF_PANELS if type(self.classes[0]) is ClassOnPanels else 1
+        return _WORK_OF_PANELS if type(self.classes[0]) is ClassOnPanels else 1
 
     def at(self, rows: Rows) -> Self:
         """The same at some of the points."""
@@ -89,7 +95,7 @@ class Samples(Batch):
         return held.with_attributes(held_intercept=intercept)
 
     def for_batch(self, work: float) -> Self:
-        """The form that is quickest for so many points of cost 1, and good to about 1e-14."""
+        """The form that is quickest for so many points of work 1, and good to about 1e-14."""
         if work < _WORTH_COMPRESSING_ALONE or is_extended(self.classes[0].edges):
             return self
         if shared := [law.compressed for law in self.classes if isinstance(law, ClassWithRules)]:
@@ -112,7 +118,7 @@ class Samples(Batch):
 
 def _prepared(law: ScoreLaw, intercept: bool, by_class: bool) -> Samples:
     solves_intercept = intercept and (by_class or not law.symmetric)
-    labels = (1, -1) if solves_intercept or by_class else (0,)
+    labels = (1, -1) if solves_intercept or by_class else (POOLED,)
     summaries, tables = [], []
     for survey in surveys(law):
         summaries.append(summary := survey.summary(solves_intercept))
@@ -134,8 +140,8 @@ _remembered = lru_cache(maxsize=64)(_prepared)
 
 
 def _edges_and_moments(survey: Survey, summary: Summary, label: int) -> tuple[Floats, ...]:
-    """The edges in tau of a class, or of both for the label 0, and then its three moments."""
-    pooled = (label,) if label else (1, -1)
+    """The edges in tau of a class, or of both if `POOLED`, and then its three moments."""
+    pooled = (1, -1) if label == POOLED else (label,)
     ends = np.array([survey.support(y, summary) for y in pooled])
     mirrored = pooled[:1] if survey.law.symmetric else pooled
     edges = np.hstack([y * (survey.edges[:, 1:-1] - summary.pivot[:, None]) for y in mirrored])

@@ -9,11 +9,11 @@ import numpy as np
 
 from mmtheory.classification.scores.classes import (
     ClassOnPanels,
-    normal_kernel,
+    normal_bump,
     widest_panel,
     with_powers,
 )
-from mmtheory.laws.losses.moments import Kernel
+from mmtheory.laws.losses.moments import Integrand
 from mmtheory.numerics.arrays import Floats, Indices, Rows, chunks
 from mmtheory.numerics.quadrature import Panels, Resolution, gauss_rules
 
@@ -22,10 +22,12 @@ _FULL_REACH = 2.5  # the |v| up to which the full rule serves; steeper classifie
 _GAUSS_SIZES = (12, 16, 22, 30, 40, 54, 72, 96, 128)  # each a third longer than the last
 _GAUSS_TOLERANCE = 2e-14  # a hundred roundings
 _PROBED_SLOPES = np.geomspace(0.2, 9, 33)  # at which the Gauss rules are tried, 13% apart
-_PROBED_GAPS = np.array([-3.7, -1.6, -0.5, 0.1, 0.8, 2.1, 4.2])  # uneven, to share no error's zero
+# These are unevenly spaced, so that they cannot all fall on zeros of a rule's error.
+_PROBED_GAPS = np.array([-3.7, -1.6, -0.5, 0.1, 0.8, 2.1, 4.2])
 
 _NEGLIGIBLE_TAIL = 8.5  # Phi(-8.5) = 1e-17
-_PASS_COST = 600  # the overhead of one more NumPy pass, counted in nodes
+_PASS_COST = 600  # the overhead of one more NumPy pass, timed in nodes
+_WORTH_TRIMMING = 10 * _PASS_COST  # nodes; finding the tail takes a pass, and saves a tenth or so
 
 
 class Rule(NamedTuple):
@@ -33,18 +35,18 @@ class Rule(NamedTuple):
 
     nodes: Floats
     weights: Floats  # (3, nodes): times tau^0, tau^1, tau^2
-    reach: float  # the largest |v| at which it resolves a kernel
+    reach: float  # the largest |v| at which it resolves an integrand
 
-    def integrate(self, kernel: Kernel, gap: Floats, v: Floats, *corners: Floats) -> Floats:
-        """``E[tau^k h(gap - v tau)]`` for each h of `kernel`."""
+    def integrate(self, integrand: Integrand, gap: Floats, v: Floats, *kinks: Floats) -> Floats:
+        """``E[tau^k h(gap - v tau)]`` for each h of `integrand`."""
         a = gap - (self.nodes[:, None] if v.ndim else self.nodes) * v
-        return np.array([self.weights @ value for value in kernel(a, *corners)])
+        return np.array([self.weights @ value for value in integrand(a, *kinks)])
 
-    def without_tail(self, gap: Floats, v: Floats, *corners: Floats) -> Self:
-        """Without the nodes that are far below every corner, where a kernel is 0, at all points."""
-        if v.size * self.nodes.size < 10 * _PASS_COST or not v.min() > 0:
+    def without_tail(self, gap: Floats, v: Floats, *kinks: Floats) -> Self:
+        """Without the nodes that are far below every kink at all points, where h is 0."""
+        if v.size * self.nodes.size < _WORTH_TRIMMING or not v.min() > 0:
             return self
-        lowest = min((corner.min(initial=0) for corner in corners), default=0)
+        lowest = min((kink.min(initial=0) for kink in kinks), default=0)
         count = np.searchsorted(self.nodes, np.max((gap + (_NEGLIGIBLE_TAIL - lowest)) / v)) + 1
         return self._replace(nodes=self.nodes[:count], weights=self.weights[:, :count])
 
@@ -71,18 +73,18 @@ class ClassWithRules(ClassOnPanels):
         return self
 
     def expect(
-        self, kernel: Kernel, gap: Floats, v: Floats, *corners: Floats, local: bool = False
+        self, integrand: Integrand, gap: Floats, v: Floats, *kinks: Floats, local: bool = False
     ) -> Floats:
-        """``E[tau^k h(gap - v tau)]`` for each h of `kernel`, with shape (h, k, points)."""
-        on_panels = partial(super().expect, kernel, local=local)
+        """``E[tau^k h(gap - v tau)]`` for each h of `integrand`, with shape (h, k, points)."""
+        on_panels = partial(super().expect, integrand, local=local)
         if not v.ndim:
             for shortest in self.rules:
                 if abs(v) <= shortest.reach:
-                    return shortest.integrate(kernel, gap, v, *corners)
-            return on_panels(gap, v, *corners)
+                    return shortest.integrate(integrand, gap, v, *kinks)
+            return on_panels(gap, v, *kinks)
         choice = np.searchsorted([rule.reach for rule in self.rules], np.abs(v))
         order = np.argsort(choice.astype(np.int8), kind="stable")
-        columns = np.array([gap, v, *corners]).take(order, axis=1)
+        columns = np.array([gap, v, *kinks]).take(order, axis=1)
         sums = []
         for rule, group in self._groups(np.bincount(choice, minlength=len(self.rules) + 1)):
             points = columns[:, group]
@@ -91,7 +93,7 @@ class ClassWithRules(ClassOnPanels):
                 continue
             rule = rule.without_tail(*points) if self.is_compressed else rule
             for part in chunks(points.shape[1], rule.nodes.size):
-                sums.append(rule.integrate(kernel, *points[:, part]))
+                sums.append(rule.integrate(integrand, *points[:, part]))
         places = np.empty_like(order)
         places[order] = np.arange(order.size)
         return np.concatenate(sums, axis=-1).take(places, axis=-1)
@@ -124,12 +126,12 @@ class ClassWithRules(ClassOnPanels):
         gaps = np.outer(np.hypot(1, _PROBED_SLOPES), _PROBED_GAPS).ravel()
 
         def probe(rule: Rule) -> Floats:
-            mass, _, second = rule.integrate(normal_kernel, gaps, slopes)[0]
+            mass, _, second = rule.integrate(normal_bump, gaps, slopes)[0]
             return np.reshape(mass + second, (-1, _PROBED_GAPS.size))
 
         fine = self._rule(_PROBED_SLOPES[-1])
         truth = probe(fine)
-        # Beside a rare class, a tail of the other that is as small as it still has to be right.
+        # This class's tail must be right down to the mass of the rarer class, which it balances.
         least_that_matters = self.rarer_share * truth.max(axis=1, keepdims=True)
         allowed = _GAUSS_TOLERANCE * np.maximum(truth, least_that_matters)
         rules, longest_reach = [], 0.0
@@ -151,15 +153,15 @@ class ClassByLaw(ClassOnPanels):
     alone: Mapping[int, ClassWithRules]
 
     def expect(
-        self, kernel: Kernel, gap: Floats, v: Floats, *corners: Floats, local: bool = False
+        self, integrand: Integrand, gap: Floats, v: Floats, *kinks: Floats, local: bool = False
     ) -> Floats:
-        """``E[tau^k h(gap - v tau)]`` for each h of `kernel`, with shape (h, k, points)."""
+        """``E[tau^k h(gap - v tau)]`` for each h of `integrand`, with shape (h, k, points)."""
         if not np.ndim(self.which):
-            return self.alone[self.which].expect(kernel, gap, v, *corners, local=local)
+            return self.alone[self.which].expect(integrand, gap, v, *kinks, local=local)
         order = np.argsort(self.which, kind="stable")
         laws, starts = np.unique(self.which[order], return_index=True)
         sums = [
-            self.alone[law].expect(kernel, *(x[rows] for x in (gap, v, *corners)), local=local)
+            self.alone[law].expect(integrand, *(x[rows] for x in (gap, v, *kinks)), local=local)
             for law, rows in zip(laws, np.split(order, starts[1:]), strict=True)
         ]
         return np.concatenate(sums, axis=-1).take(np.argsort(order), axis=-1)

@@ -12,7 +12,7 @@ from mmtheory.numerics.errors import InputValueError
 from mmtheory.numerics.precision import doubles, epsilon, like
 from mmtheory.numerics.quadrature import Panels, Resolution
 
-_WIDEST = 3 / 8  # of the widest normal panel; narrow panels place the ends of a class closely
+_WIDEST = 3 / 8  # of the widest normal panel, which places the ends of a class to within 3
 _NODES_PER_LAW = 400  # about
 _NEGLIGIBLE = 1e-3  # roundings; a panel with less of the mass is left out of every later integral
 _SAME_CUT = 1e-12  # the error of a quantile of the labels' shares, with room to spare
@@ -22,15 +22,20 @@ _NOISELESS = 1e-14  # of the rarer class; the search for a link's jump leaves a 
 class Summary(NamedTuple):
     """A few numbers about each law. With no intercept to fit, the classes count as balanced."""
 
-    positive_share: Any
+    positive_share: Any  # P(Y = +1), or 1/2 with no intercept to fit
     negative_share: Any
-    pivot: Any  # the origin of G in tau = Y (G - pivot)
+    pivot: Any  # the origin of G in tau = Y (G - pivot): the cut of the nearest probit teacher
     mean: Any  # E G, which only an intercept feels
     variance: Any  # of G about that mean
-    signal: Any  # E[Y (G - mean)]
-    quantile: Any  # with `correlation`, the probit teacher that is most like the law
-    correlation: Any
+    covariance: Any  # E[Y (G - mean)]
+    quantile: Any  # the normal quantile of the positive share
+    correlation: Any  # of G with that teacher's noisy field; for a normal G, the biserial one
     noiseless: Any  # whether the sign of G - pivot makes no error
+
+    @property
+    def shares(self) -> tuple[Any, Any]:
+        """The positive share, then the negative."""
+        return self.positive_share, self.negative_share
 
     @property
     def imbalance(self) -> Any:
@@ -77,17 +82,19 @@ class Survey:
             mean = 0 * plus
         centred = g - mean[self.panels.owner]
         variance = self._total(both, centred * centred)
-        signal = self._total(self.masses[1] - self.masses[-1], centred)
+        covariance = self._total(self.masses[1] - self.masses[-1], centred)
 
         rarer = doubles(np.minimum(plus, minus))
         quantile = np.where(plus > minus, -1, 1) * ndtri(rarer)
-        pearson = doubles(signal) / np.sqrt(doubles(4 * plus * minus * variance))
+        pearson = doubles(covariance) / np.sqrt(doubles(4 * plus * minus * variance))
         pivot, correlation = self.law.nearest_probit(quantile, pearson)
         pivot = self._on_an_edge(like(g, pivot)) if intercept else like(g, 0 * pivot)
-        says_plus = (g > pivot[self.panels.owner]) == (signal[self.panels.owner] > 0)
+        says_plus = (g > pivot[self.panels.owner]) == (covariance[self.panels.owner] > 0)
         wrong = self._total(np.where(says_plus, self.masses[-1], self.masses[1]), 1)
         noiseless = wrong < _NOISELESS * rarer
-        return Summary(plus, minus, pivot, mean, variance, signal, quantile, correlation, noiseless)
+        return Summary(
+            plus, minus, pivot, mean, variance, covariance, quantile, correlation, noiseless
+        )
 
     def moments(self, label: int, pivot: Floats) -> tuple[Floats, Floats, Floats]:
         """E tau^k over one class, for k = 0, 1, 2."""

@@ -1,4 +1,4 @@
-"""The solver. It knows the four parts by their interfaces, and no kind of any of them.
+"""The solver. It knows no model, and uses the four parts through their interfaces.
 
 `equations` has (a) to (e), and `jacobian` their slopes. `fit` joins them to a score law, a loss, a
 spectrum and a penalty; every other module asks one question of that.

@@ -1,8 +1,8 @@
 """Equations (a) to (e), which every classifier here solves.
 
-They are system (212) of Montanari, Ruan, Saeed and Sohn in scale-free form. docs/theory.md derives
-them, in the same letters. A fresh sample's score is sigma (v G + Z) + b, and r is the residual by
-which fitting a sample moves its margin, over sigma.
+They are system (212) of Montanari, Ruan, Saeed and Sohn in scale-free form, with the letters of
+docs/theory.md. A fresh sample's score is sigma (v G + Z) + b, and r is the residual by which
+fitting a sample moves its margin, over sigma.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ class Moments(NamedTuple):
     """The moments of the residual over both classes: all that the samples contribute."""
 
     balance: Any  # E[Y r]
-    m1: Any  # E[Y G r]
+    m1: Any  # E[Y (G - pivot) r], which is E[Y G r] once (e) holds
     m2: Any  # E[r^2]
     m0: Any  # P(r > 0) for the hard margin; in general, -E[dR/d omega]
     mean: Any  # E[r]
@@ -63,4 +63,5 @@ def noise_variance(state: State, gamma: Any) -> Any:
 
 def squared_norm(energy: Any, v: Any, sums: Sums) -> Any:
     """(c): |theta|^2 / sigma^2."""
-    return energy * sums.e1 + (v / sums.s1) ** 2 * sums.t1
+    unshrunk_v = v / sums.s1
+    return energy * sums.e1 + unshrunk_v**2 * sums.t1

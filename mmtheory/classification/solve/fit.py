@@ -1,17 +1,13 @@
-"""The one system that every classifier solves: a score law, a loss, a spectrum and a penalty.
+"""The system that every classifier solves: a score law, a loss, a spectrum and a penalty."""
 
-The unknowns are beta, the penalty's *signal*, log sigma and the penalty's *shrinkage*. For the
-ridge, those two are v and log lambda.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mmtheory.classification.solve import equations, sample_side, starts
-from mmtheory.classification.solve.equations import Moments, State
+from mmtheory.classification.solve.equations import Moments, Residuals, State
 from mmtheory.classification.solve.jacobian import Jacobian
 from mmtheory.classification.solve.penalties import (
     CONSTANT_SUMS,
@@ -21,20 +17,22 @@ from mmtheory.classification.solve.penalties import (
 )
 from mmtheory.classification.solve.problem import NEAR, Problem
 from mmtheory.classification.solve.sample_side import Classifier
+from mmtheory.classification.solve.unknowns import Unknowns
 from mmtheory.classification.spectra import Sums
 from mmtheory.laws.losses import Loss
 from mmtheory.numerics.arrays import Bools, Columns, Floats
 from mmtheory.numerics.newton import Linearization, Root
-from mmtheory.numerics.precision import epsilon
+from mmtheory.numerics.precision import epsilon, negligible
 from mmtheory.numerics.special import exp, log
 from mmtheory.numerics.sweep import Task, sweep
 
-# The roundings that a root may lose: anywhere, and over its relative distance from a singularity.
-# The first is 4e-11, inside the promise of ten digits. The second is the error of that distance.
-_NOISE, _NOISE_AT_UNIT_DISTANCE = 2e5, 50
+# The error that a root may have, in machine epsilons. Anywhere it may be 4e-11, which keeps the
+# promise of ten digits. Near a singularity it is the error of the distance, over that distance.
+_ERROR_ANYWHERE, _ERROR_OF_THE_DISTANCE = 2e5, 50
 
-_PROMISED = 1e-10  # the relative accuracy of every result
-_LEAST_NODE = 1e-3  # no quadrature node is nearer to a jump than this, in units of 1/v
+# Beside a jump of the link, panels are about 3/v wide, and their first Gauss node is 0.005 of the
+# way in. So a jump that is blurred by less than this over v is never seen to be blurred.
+_UNSEEN_BLUR = 1e-3
 
 # Where a loss is linear at every sample, (e) is flat in beta. This slope, relative to E r, keeps
 # rounding from steering the intercept there. It moves no root.
@@ -53,6 +51,9 @@ class Fit(Task):
 
     per_point: ClassVar[tuple[str, ...]] = ("problem", "loss", "penalty", "anchor", "distance")
     reports: ClassVar[tuple[str, ...]] = ("test_error", "m", "sigma", "intercept", "norm")
+
+    # Newton's method takes the unknowns in the order of the equations that decide them.
+    in_order: ClassVar = attrgetter("beta", "overlap", "log_sigma", "shrinkage")
     logarithms = (2, 3)
 
     @classmethod
@@ -62,9 +63,7 @@ class Fit(Task):
         """The system at every point. By default the only singularity is the threshold."""
         if not loss.same_for_both_classes:
             problem = problem.with_attributes(samples=problem.samples.by_class())
-        samples, anchor = problem.samples, problem.samples.held_intercept
-        if samples.solves_intercept:
-            anchor = loss.best_constant(*samples.summary[:2])
+        anchor = sample_side.anchor(problem.samples, loss)
         return cls(
             problem, loss, penalty, anchor, problem.distance if distance is None else distance
         )
@@ -73,7 +72,7 @@ class Fit(Task):
         """The results at the `wanted` points and NaN elsewhere, or written into `columns`."""
         shape, near = self.problem.shape, abs(self.distance) < NEAR
         far = wanted & ~near
-        quick = self.problem.samples.for_batch(self.loss.cost * np.count_nonzero(far))
+        quick = self.problem.samples.for_batch(self.loss.work * np.count_nonzero(far))
         task = self.with_attributes(problem=self.problem.with_attributes(samples=quick))
         columns = sweep(task, far.reshape(shape), columns)
         if near.any():
@@ -81,29 +80,41 @@ class Fit(Task):
         columns["converged"] &= self.problem.located
         return columns
 
-    def state(self, x: Floats) -> tuple[State, list[State]]:
-        """Everything that enters the equations at `x`, and its change in each of the unknowns."""
-        classifier, side, in_signal, in_shrinkage = self.decode(x)
+    def named(self, x: Floats) -> Unknowns:
+        """The rows of an iterate, by name."""
+        return Unknowns(*x)
+
+    def decode(self, x: Unknowns) -> tuple[Classifier, FeatureSide, FeatureSlopes, FeatureSlopes]:
+        """What the unknowns stand for, and the feature side's slopes in the penalty's two."""
+        side, in_overlap, in_shrinkage = self.penalty.feature_side(
+            self.problem.spectrum, self.problem.gamma, x.overlap, x.shrinkage
+        )
+        classifier = Classifier(self.anchor, x.beta, side.v, exp(x.log_sigma), side.step)
+        return classifier, side, in_overlap, in_shrinkage
+
+    def state(self, x: Unknowns) -> tuple[State, Unknowns]:
+        """Everything that enters the equations at `x`, and its change with each unknown."""
+        classifier, side, in_overlap, in_shrinkage = self.decode(x)
         r, slopes = sample_side.moments(self.problem.samples, self.loss, classifier)
         # m0 underflows where the loss is linear at every sample. Results feel it only in proportion
         # to its size, so this floor keeps lambda finite and changes nothing else.
-        floor = epsilon(r.m0) ** 1.5 * self.problem.gamma / (1 + self.problem.gamma)
+        floor = negligible(r.m0) * self.problem.gamma / (1 + self.problem.gamma)
         r = Moments(r.balance, r.m1, r.m2, r.m0 + floor, r.mean)
 
-        def through(features: FeatureSlopes) -> State:
-            v, sums, log_step = features
-            moved = Moments(*map(lambda a, b: a * v + b * log_step, slopes.v, slopes.log_step))
-            return State(v, moved, sums, self.m0(moved, sums))
+        def of_samples_alone(dr: Moments) -> State:
+            return State(0.0, dr, CONSTANT_SUMS, self.m0(dr, CONSTANT_SUMS))
 
-        def directly(moved: Moments) -> State:
-            return State(0.0, moved, CONSTANT_SUMS, self.m0(moved, CONSTANT_SUMS))
+        def by_chain_rule(features: FeatureSlopes) -> State:
+            dv, dsums, dlog_step = features
+            dr = Moments(*map(lambda a, b: a * dv + b * dlog_step, slopes.v, slopes.log_step))
+            return State(dv, dr, dsums, self.m0(dr, dsums))
 
-        changes = [
-            directly(slopes.beta),
-            through(in_signal),
-            directly(slopes.log_sigma),
-            through(in_shrinkage),
-        ]
+        changes = Unknowns(
+            beta=of_samples_alone(slopes.beta),
+            overlap=by_chain_rule(in_overlap),
+            log_sigma=of_samples_alone(slopes.log_sigma),
+            shrinkage=by_chain_rule(in_shrinkage),
+        )
         return State(side.v, r, side.sums, self.m0(r, side.sums)), changes
 
     def m0(self, r: Moments, sums: Sums) -> Any:
@@ -113,51 +124,51 @@ class Fit(Task):
         """
         return self.problem.gamma * sums.d1
 
+    def residuals(
+        self, x: Unknowns, changes: Unknowns, jacobian: Jacobian, log_energies: Unknowns
+    ) -> tuple[Residuals, Unknowns]:
+        """(e), (a), (b) and (d), and their slopes in each unknown."""
+        slopes = Unknowns(*map(jacobian.residuals, changes, log_energies))
+        return equations.residuals(jacobian.state, self.problem.gamma), slopes
+
     def linearize(self, x: Floats) -> Linearization:
-        """(e), (a), (b) and (d). The output is the log energy, from which (c) gives the norm."""
-        return self.linearize_state(x, *self.state(x))
-
-    def linearize_state(self, x: Floats, state: State, changes: list[State]) -> Linearization:
-        """`linearize`, given `state`."""
+        """The equations for Newton's method. The output is the log energy, for the norm by (c)."""
+        unknowns = self.named(x)
+        state, changes = self.state(unknowns)
         jacobian = Jacobian(state, self.problem.gamma)
-        log_energies = [jacobian.log_energy(change) for change in changes]
-        columns: list[Sequence[Any]] = list(map(jacobian.residuals, changes, log_energies))
-        mean, sums = abs(state.r.mean), state.sums
-        columns[0] = (columns[0][0] + _LEAST_SLOPE * mean, *columns[0][1:])
+        log_energies = Unknowns(*map(jacobian.log_energy, changes))
+        residuals, slopes = self.residuals(unknowns, changes, jacobian, log_energies)
+        mean, sums, in_order = abs(state.r.mean), state.sums, self.in_order
+        in_beta = (slopes.beta.balance + _LEAST_SLOPE * mean, *slopes.beta[1:])
 
-        signal = starts.v_size(state) / changes[1].v
-        beta, one = 1 + abs(x[0]) + abs(state.v), 1 + 0 * mean
-        # Once lambda is far above every eigenvalue, nothing but d1 feels it.
-        indifference = 1 + 1 / (sums.d2 / sums.d1 + sums.s1 * (1 + sums.spread))
+        overlap_size = starts.v_size(state) / changes.overlap.v
+        beta_size = 1 + abs(unknowns.beta) + abs(state.v)
+        # This is about lambda / X. Once that is large, nothing but d1 feels lambda, so its
+        # logarithm may take long steps, and cannot be found as closely.
+        conditioning = 1 + 1 / (sums.d2 / sums.d1 + sums.s1 * (1 + sums.spread))
+        # A step may change beta and v by half of their size, sigma by e, and lambda by e^2.
+        longest = Unknowns((beta_size + mean) / 2, overlap_size / 2, 1.0, 2 + log(conditioning))
+        # The anchor's own rounding enters beta divided by sigma.
+        rounding = Unknowns(beta_size + exp(-unknowns.log_sigma), overlap_size, 1.0, conditioning)
         return Linearization(
-            residuals=equations.residuals(state, self.problem.gamma),
-            jacobian=columns,
-            sizes=(mean, mean, one, one),
-            scales=(one, signal, one, one),
-            strides=((beta + mean) / 2, signal / 2, one, 2 + log(indifference)),
-            roundings=(beta + exp(-x[2]), signal, one, indifference),
+            residuals=residuals,
+            jacobian=(in_beta, *in_order(slopes)[1:]),
+            residual_scales=(mean, mean, 1.0, 1.0),
+            step_scales=(1.0, overlap_size, 1.0, 1.0),
+            longest_steps=in_order(longest),
+            rounding_scales=in_order(rounding),
             output=log(jacobian.energy),
-            output_slopes=log_energies,
+            output_slopes=in_order(log_energies),
         )
-
-    def decode(self, x: Floats) -> tuple[Classifier, FeatureSide, FeatureSlopes, FeatureSlopes]:
-        """What the unknowns stand for, and the feature side's slopes in the penalty's two."""
-        beta, signal, log_sigma, shrinkage = x
-        problem = self.problem
-        side, in_signal, in_shrinkage = self.penalty.feature_side(
-            problem.spectrum, problem.gamma, signal, shrinkage
-        )
-        classifier = Classifier(self.anchor, beta, side.v, exp(log_sigma), side.step)
-        return classifier, side, in_signal, in_shrinkage
 
     def results(self, root: Root) -> Columns:
-        """Those of `describe`."""
+        """The columns that `describe` gives for the classifier at the root."""
         # A failed point may hold anything, and the quadrature should not see it.
-        x = root.x if np.all(root.converged) else np.where(root.converged, root.x, 0)
+        x = self.named(root.x if np.all(root.converged) else np.where(root.converged, root.x, 0))
         classifier, side, _, _ = self.decode(x)
         return self.describe(classifier, side, x, energy=exp(root.output))
 
-    def describe(self, fit: Classifier, side: FeatureSide, x: Floats, energy: Floats) -> Columns:
+    def describe(self, fit: Classifier, side: FeatureSide, x: Unknowns, energy: Floats) -> Columns:
         """The law of a fresh sample's score, m G + sigma Z + intercept, and the norm of theta."""
         samples = self.problem.samples
         return {
@@ -173,31 +184,31 @@ class Fit(Task):
         return starts.for_fit(self.problem, self.loss, self.penalty, self.anchor)
 
     def accepts(self, root: Root) -> Bools:
-        """Refuse a classifier so steep that it feels the rounding in a part."""
-        accurate, v, samples = root.converged, root.x[1], self.problem.samples
-        if self.problem.spectrum.cancels:  # (a) and (b) multiply the odds and the spread by v^2
-            accurate = accurate & (v**2 * epsilon(v) < _PROMISED)
-        if samples.law.rounds_the_origin:
-            accurate = accurate & (abs(v * samples.summary.pivot) * epsilon(v) < _LEAST_NODE)
+        """Refuse a classifier so steep that it would see the rounding in a user's link."""
+        samples = self.problem.samples
+        if not samples.law.rounds_at_the_origin:
+            return root.converged
+        blur = abs(samples.summary.pivot) * epsilon(root.x)
+        accurate: Bools = root.converged & (blur * abs(self.named(root.x).overlap) < _UNSEEN_BLUR)
         return accurate
 
-    def noise(self) -> Floats:
-        """The roundings that the root may lose."""
-        nearness = 1 / (abs(self.distance) + epsilon(self.distance))
-        roundings: Floats = _NOISE + _NOISE_AT_UNIT_DISTANCE * nearness
-        return roundings
+    def attainable_error(self) -> Floats:
+        """The error that the root may have, in machine epsilons."""
+        distance = abs(self.distance) + epsilon(self.distance)
+        error: Floats = _ERROR_ANYWHERE + _ERROR_OF_THE_DISTANCE / distance
+        return error
 
     @property
-    def held(self) -> int:
+    def fixed_unknowns(self) -> int:
         """1 if the intercept is held, so that beta stays 0 and (e) is left out."""
-        return 0 if self.problem.samples.solves_intercept else 1
+        return self.problem.samples.fixed_unknowns
 
     @property
-    def precision(self) -> Floats:
-        """The ratios."""
+    def example_number(self) -> Floats:
+        """The ratio p/n, which has the precision of the whole computation."""
         return self.problem.gamma
 
     @property
-    def cost(self) -> float:
-        """That of the loss, on the samples' rules."""
-        return self.loss.cost * self.problem.samples.cost
+    def work(self) -> float:
+        """The work on one point: that of the loss, on the samples' quadrature rules."""
+        return self.loss.work * self.problem.samples.work

@@ -5,29 +5,33 @@ minimiser solves (e), (a), (b) and (c) with the residual of a hard margin kappa.
 a small kappa needs less norm than that, and the minimiser is the squared hinge's, with no penalty.
 """
 
+from operator import attrgetter
+from typing import Any
+
 import numpy as np
 
 from mmtheory.classification.solve import equations
-from mmtheory.classification.solve.equations import Moments, State
+from mmtheory.classification.solve.equations import Moments, Residuals
 from mmtheory.classification.solve.fit import Fit
 from mmtheory.classification.solve.jacobian import Jacobian
 from mmtheory.classification.solve.margin import multiplier
 from mmtheory.classification.solve.penalties import Ridge
 from mmtheory.classification.solve.problem import Problem
 from mmtheory.classification.solve.regimes import erm
+from mmtheory.classification.solve.unknowns import Unknowns
 from mmtheory.classification.spectra import Sums
 from mmtheory.laws.losses import NAMED_LOSSES, HardMargin, Loss
 from mmtheory.numerics import newton
 from mmtheory.numerics.arrays import Columns, Floats
-from mmtheory.numerics.newton import Linearization, Root
+from mmtheory.numerics.newton import Root
 from mmtheory.numerics.precision import epsilon, like
 from mmtheory.numerics.special import exp, log, sqrt
 
 _SQUARED_HINGE = NAMED_LOSSES["squared_hinge"]
-_EXCHANGED = [0, 1, 3, 2]  # (b) decides lambda here, and (c) sigma; it is its own inverse
 _RESOLVED = 1e-12  # a distance from the threshold at which doubles still find the maximum margin
 
-# Continuation lengthens its stride after a success, shortens it after a failure, and gives up at:
+# The continuation in kappa lengthens its stride after a success and shortens it after a failure.
+# These factors affect only its speed. A path that needs 10,000 strides is given up.
 _LONGER, _SHORTER, _SHORTEST = 1.5, 0.25, 1e-4
 
 
@@ -54,48 +58,42 @@ def fixed_point(problem: Problem, kappa: Floats) -> Columns:
 
 
 class _FixedPoint(Fit):
-    """(d) gives way to (c) at norm 1. The unknowns are beta, v, log lambda and log sigma."""
+    """(d) gives way to (c) at norm 1. Then (b) decides lambda, and (c) decides sigma."""
 
     loss: HardMargin
     least_kappa: Floats  # at which the norm reaches 1; 0 above the threshold
 
     per_point = (*Fit.per_point, "least_kappa")
     reports = ("m", "sigma", "intercept", "s", "infeasibility", "surrogate_loss")
+    in_order = attrgetter("beta", "overlap", "shrinkage", "log_sigma")
 
-    def m0(self, r: Moments, sums: Sums) -> Floats:
-        m0: Floats = r.m0
-        return m0
+    def named(self, x: Floats) -> Unknowns:
+        beta, overlap, shrinkage, log_sigma = x
+        return Unknowns(beta, overlap, log_sigma, shrinkage)
 
-    def linearize(self, x: Floats) -> Linearization:
-        x = x[_EXCHANGED]
-        state, changes = self.state(x)
-        system = self.linearize_state(x, state, changes)
-        jacobian = Jacobian(state, self.problem.gamma)
+    def m0(self, r: Moments, sums: Sums) -> Any:
+        """(d) does not hold here, so m0 must be the samples' own."""
+        return r.m0
+
+    def residuals(
+        self, x: Unknowns, changes: Unknowns, jacobian: Jacobian, log_energies: Unknowns
+    ) -> tuple[Residuals, Unknowns]:
+        """The last equation is log |theta| = 0, by (c)."""
+        residuals, slopes = super().residuals(x, changes, jacobian, log_energies)
+        state = jacobian.state
         squared_norm = equations.squared_norm(jacobian.energy, state.v, state.sums)
-        slopes = [
-            jacobian.squared_norm(change, log_energy) / (2 * squared_norm)
-            for change, log_energy in zip(changes, system.output_slopes, strict=True)
-        ]
-        slopes[2] += 1
-        columns = [(*old[:3], new) for old, new in zip(system.jacobian, slopes, strict=True)]
-        by_unknown = {
-            name: [values[k] for k in _EXCHANGED]
-            for name, values in (
-                ("jacobian", columns),
-                ("scales", system.scales),
-                ("strides", system.strides),
-                ("roundings", system.roundings),
-                ("output_slopes", system.output_slopes),
-            )
-        }
-        log_norm = x[2] + log(squared_norm) / 2  # (c)
-        return system._replace(residuals=(*system.residuals[:3], log_norm), **by_unknown)
+        log_norm = x.log_sigma + log(squared_norm) / 2
+        of_squared_norm = map(jacobian.squared_norm, changes, log_energies)
+        of_log_norm = Unknowns(*(slope / (2 * squared_norm) for slope in of_squared_norm))
+        of_log_norm = of_log_norm._replace(log_sigma=1 + of_log_norm.log_sigma)
+        columns = (old._replace(support=new) for old, new in zip(slopes, of_log_norm, strict=True))
+        return residuals._replace(support=log_norm), Unknowns(*columns)
 
     def results(self, root: Root) -> Columns:
-        x = np.where(root.converged, root.x[_EXCHANGED], 0)
-        fit, gamma, kappa = self.decode(x)[0], self.problem.gamma, self.loss.margin
-        state: State = self.state(x)[0]
-        s = multiplier(exp(x[3]), fit.sigma, equations.energy(state, gamma))
+        x = self.named(np.where(root.converged, root.x, 0))
+        fit, state = self.decode(x)[0], self.state(x)[0]
+        gamma, kappa = self.problem.gamma, self.loss.margin
+        s = multiplier(exp(x.shrinkage), fit.sigma, equations.energy(state, gamma))
         infeasibility = kappa * state.r.mean / sqrt(gamma * state.r.m2) - s  # T of (213)
         return {
             "m": fit.sigma * fit.v,
@@ -112,36 +110,36 @@ class _FixedPoint(Fit):
         For a given lambda, (a) can have several roots, which misleads a search from far away.
         """
         size = np.size(self.problem.gamma)
-        x, origin = np.empty((4, size)), np.empty(size)
+        x, known_kappa = np.empty((len(Unknowns._fields), size)), np.empty(size)
         separable = np.atleast_1d(self.problem.distance > _RESOLVED)
         for loss, where in ((HardMargin(), separable), (_SQUARED_HINGE, ~separable)):
             if (rows := np.flatnonzero(where)).size:
-                x[:, rows], origin[rows] = _at_its_own_kappa(self.problem.at(rows), loss)
+                known, known_kappa[rows] = _at_its_own_kappa(self.problem.at(rows), loss)
+                x[:, rows] = self.in_order(known)
 
-        # Lambda is about proportional to kappa less this end, so the path is straight in its log.
-        end = np.where(separable, -origin, self.least_kappa - _RESOLVED * origin)
-        kappa = np.broadcast_to(self.loss.margin, size)
-        length = np.log((kappa - end) / (origin - end))
+        # Lambda is about linear in kappa, so the path is straight in log(kappa - origin), where the
+        # origin is the kappa at which that line meets 0. Below the threshold it is the least kappa.
+        # Above, lambda is still of the same order at kappa = 0, which an origin of -kappa* gives.
+        origin = np.where(separable, -known_kappa, self.least_kappa - _RESOLVED * known_kappa)
+        length = np.log((self.loss.margin - origin) / (known_kappa - origin))
         progress, stride = np.zeros(size), 1 / np.maximum(np.abs(length), 1)
         while (rows := np.flatnonzero((progress < 1) & (stride > _SHORTEST))).size:
             trial = np.minimum(progress[rows] + stride[rows], 1)
-            on_path = end[rows] + (origin - end)[rows] * np.exp(trial * length[rows])
-            root = newton.solve(self.at(rows)._at_kappa(np.maximum(on_path, 0)), x[:, rows])
+            kappa = origin[rows] + (known_kappa - origin)[rows] * np.exp(trial * length[rows])
+            root = newton.solve(self.at(rows)._at_kappa(np.maximum(kappa, 0)), x[:, rows])
             moved = rows[root.converged]
             x[:, moved], progress[moved] = root.x[:, root.converged], trial[root.converged]
             stride[rows] *= np.where(root.converged, _LONGER, _SHORTER)
-        return x.reshape(4, *np.shape(self.problem.gamma))
+        return x.reshape(len(x), *np.shape(self.problem.gamma))
 
     def _at_kappa(self, kappa: Floats) -> "_FixedPoint":
         other = self.of(self.problem, HardMargin(kappa), self.penalty, self.distance)
         return other.with_attributes(least_kappa=self.least_kappa)
 
 
-def _at_its_own_kappa(problem: Problem, loss: Loss) -> tuple[Floats, Floats]:
+def _at_its_own_kappa(problem: Problem, loss: Loss) -> tuple[Unknowns, Floats]:
     """A fit of margin 1, divided by its norm, is the fixed point at kappa = 1 / norm."""
     fit = Fit.of(problem, loss, Ridge(problem.spectrum.mean))
-    start = fit.start()
-    root = newton.solve(fit, start.reshape(4, -1))
-    log_norm = np.log(fit.results(root)["norm"])
-    beta, v, log_sigma, log_lam = root.x
-    return np.array([beta, v, log_lam, log_sigma - log_norm]), np.exp(-log_norm)
+    root = newton.solve(fit, fit.start().reshape(len(Unknowns._fields), -1))
+    norm, x = fit.results(root)["norm"], fit.named(root.x)
+    return x._replace(log_sigma=x.log_sigma - np.log(norm)), 1 / norm

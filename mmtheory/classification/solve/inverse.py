@@ -12,12 +12,12 @@ from mmtheory.numerics.scan import Curves, Scan
 # of 1 in the middle; towards the ends they settle on their limits, at 1e-12 and past `MAX_RATIO`.
 _SCAN = np.r_[-27, -20, -14, -10, -7:12:0.5, 12:36:1.5, 40, 46, 54, 64, 80]
 
-# A curve with no threshold to round against goes down to the least ratio instead. So below this
-# logarithm, the scan is stretched by the factor that takes its end there.
+# If the threshold is 0, the scan is in the logarithm of the ratio itself. Below this value it is
+# then stretched, so that it ends at the least ratio allowed.
 _STRETCHED_BELOW = -10
 _STRETCH = (-np.log(MAX_RATIO) - _STRETCHED_BELOW) / (_SCAN[0] - _STRETCHED_BELOW)
 
-_ROUNDING = 1e-13
+_ROUNDING = 1e-13  # of a curve at its limit
 _POINTS_AT_ONCE = 1 << 17
 _BYTES_PER_CURVE = 6 * 8 * _SCAN.size  # the scan, and the copies that refining it makes
 

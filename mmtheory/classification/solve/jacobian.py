@@ -38,6 +38,6 @@ class Jacobian:
     def squared_norm(self, change: State, log_energy: Any) -> Any:
         """The slope of `equations.squared_norm`, given that of the log energy."""
         (v, _, sums, _), (dv, _, dsums, _) = self.state, change
-        lift, d_lift = v / sums.s1, (dv - v * dsums.s1 / sums.s1) / sums.s1
+        unshrunk_v, d_unshrunk_v = v / sums.s1, (dv - v * dsums.s1 / sums.s1) / sums.s1
         d_noise = self.energy * (log_energy * sums.e1 + dsums.e1)
-        return d_noise + lift * (2 * d_lift * sums.t1 + lift * dsums.t1)
+        return d_noise + unshrunk_v * (2 * d_unshrunk_v * sums.t1 + unshrunk_v * dsums.t1)

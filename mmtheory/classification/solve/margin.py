@@ -6,6 +6,7 @@ from mmtheory.classification.solve.fit import Fit
 from mmtheory.classification.solve.penalties import FeatureSide, Penalty, Ridge
 from mmtheory.classification.solve.problem import Problem
 from mmtheory.classification.solve.sample_side import Classifier
+from mmtheory.classification.solve.unknowns import Unknowns
 from mmtheory.laws.losses import HardMargin, Loss
 from mmtheory.numerics.arrays import Columns, Floats, Indices
 from mmtheory.numerics.precision import like
@@ -29,10 +30,10 @@ class MarginFit(Fit):
 
     reports = ("margin", "test_error", "support_fraction", "m", "sigma", "intercept", "lam", "s")
 
-    def describe(self, fit: Classifier, side: FeatureSide, x: Floats, energy: Floats) -> Columns:
+    def describe(self, fit: Classifier, side: FeatureSide, x: Unknowns, energy: Floats) -> Columns:
         """The classifier divided by its norm."""
         columns = super().describe(fit, side, x, energy)
-        margin, lam = 1 / columns.pop("norm"), exp(x[3])
+        margin, lam = 1 / columns.pop("norm"), exp(x.shrinkage)
         columns |= {name: margin * columns[name] for name in ("m", "sigma", "intercept")}
         return columns | {
             "margin": margin,
@@ -43,7 +44,8 @@ class MarginFit(Fit):
 
     def singular_part(self, rows: Indices) -> Floats:
         """Towards the threshold, 1 / sigma and lambda vanish in proportion to the distance."""
-        return np.outer([0, 0, -1, 1], np.log(self.distance[rows]))
+        powers = Unknowns(beta=0, overlap=0, log_sigma=-1, shrinkage=1)
+        return np.outer(powers, np.log(self.distance[rows]))
 
 
 def multiplier(lam: Floats, sigma: Floats, energy: Floats) -> Floats:

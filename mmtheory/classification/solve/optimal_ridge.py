@@ -6,36 +6,40 @@ from typing import Any
 import numpy as np
 
 from mmtheory.classification.solve.margin import max_margin
-from mmtheory.classification.solve.problem import Problem
-from mmtheory.classification.solve.regimes import erm
+from mmtheory.classification.solve.problem import NEAR, Problem
+from mmtheory.classification.solve.regimes import LossFit, erm
+from mmtheory.classification.solve.sample_side import anchor
 from mmtheory.laws.losses import Loss
-from mmtheory.numerics.arrays import Columns, Floats, Indices, chunks
+from mmtheory.numerics.arrays import Bools, Columns, Floats, Indices, chunks
 from mmtheory.numerics.errors import NoTheoryError
 from mmtheory.numerics.scan import FLAT, STENCIL_STEP, Cells, Curves, Scan
 
-LEAST_RIDGE = 1e-100
+LEAST_RIDGE = 1e-100  # V is about 1 / ridge, and its square must not overflow
 
+_FAR_MARGIN = 1e100  # stands for infinity, at which a formula may give NaN
 _TIE = FLAT / 10  # errors closer than this, relatively, are equal
 _AT_THE_END = 1e-9  # how closely the last log ridge with a unique minimiser is found
-_POINTS_PER_SCAN = 100  # about
+_POINTS_PER_SCAN = 100  # roughly; it sets how many scans are solved at once
 
 # The error turns only while lambda passes the eigenvalues or V passes 1. The scan takes steps of 1
 # in log ridge there, and then these, over which it nears each limit as a power of the ridge.
 _BELOW, _ABOVE = np.array([-22, -17, -13, -10]), np.array([5, 7, 10, 14, 19])
 _AT_THE_LIMIT = 32.0  # exp(-32) = 1e-14
 
-# A loss that never stops falling nears its limit only as 1 / log ridge, so its steps keep growing.
+# On separable data, a loss that never stops falling nears its limit only as 1 / log ridge, so its
+# steps keep growing.
 _FAR_BELOW = np.array([-230, -140, -90, -60, -40, -28])
 
 
 def optimal_ridge(problem: Problem, loss: Loss) -> Columns:
     """The results of `erm` at the best ridge, which is among them."""
     size = problem.gamma.size
-    at_zero, departure = _ridgeless_limit(problem, loss)
+    at_zero, limit_ends = _ridgeless_limit(problem, loss)
     least, greatest = problem.spectrum.span
-    bottom = np.log(np.clip(np.nan_to_num(departure, nan=least), LEAST_RIDGE * least, least))
-    curvature = loss.like_squared_hinge(np.zeros(1) + LEAST_RIDGE)[1]
-    top = np.log((greatest + problem.gamma * problem.spectrum.mean) * curvature)
+    # Between these two, lambda passes the eigenvalues and V passes 1.
+    log_low = np.log(np.clip(np.nan_to_num(limit_ends, nan=least), LEAST_RIDGE * least, least))
+    curvature = loss.nearest_squared_hinge(np.zeros(1) + LEAST_RIDGE)[1]
+    log_high = np.log((greatest + problem.gamma * problem.spectrum.mean) * curvature)
     converged = at_zero["converged"].copy()
 
     def error(points: Indices, log_ridge: Floats, at: Indices) -> Floats:
@@ -44,20 +48,21 @@ def optimal_ridge(problem: Problem, loss: Loss) -> Columns:
         converged[rows[~columns["converged"]]] = False
         return columns["test_error"]
 
-    best = np.empty(size)
+    slow_limit = (loss.outline.argmin_low == np.inf) & (problem.distance > -NEAR)
+    best, still_falling = np.empty(size), np.empty(size, dtype=bool)
     for part in chunks(size, _POINTS_PER_SCAN):
-        grid = _log_ridges(bottom[part], top[part], loss)
+        grid = _log_ridges(log_low[part], log_high[part], slow_limit[part])
         best[part] = _least(partial(error, np.arange(size)[part]), grid)
+        still_falling[part] = best[part] <= grid[:, 0]
     inside = erm(problem, loss, np.exp(best)) | {"ridge": np.exp(best)}
-    at_infinity = _infinite_ridge(problem, loss, np.exp(top + _AT_THE_LIMIT))
+    at_infinity = _infinite_ridge(problem, loss, np.exp(log_high + _AT_THE_LIMIT))
 
     to_beat = (1 + _TIE) * np.fmin(inside["test_error"], at_zero["test_error"])
     limits = [at_infinity["test_error"] <= to_beat, at_zero["test_error"] <= to_beat]
-    still_falling = best <= np.maximum(bottom + _FAR_BELOW[0], np.log(LEAST_RIDGE))
     if np.any(still_falling & np.isnan(at_zero["test_error"]) & ~limits[0]):
         raise NoTheoryError(
             "the error falls as the ridge vanishes, and there is no theory of that limit for a "
-            "loss whose slope decays more slowly than exponentially"
+            "loss that has a flat bottom, or whose slope decays more slowly than exponentially"
         )
     columns = {
         name: np.select(limits, [at_infinity[name], at_zero[name]], column)
@@ -66,14 +71,15 @@ def optimal_ridge(problem: Problem, loss: Loss) -> Columns:
     return columns | {"converged": converged & inside["converged"] & at_infinity["converged"]}
 
 
-def _log_ridges(bottom: Floats, top: Floats, loss: Loss) -> Floats:
+def _log_ridges(log_low: Floats, log_high: Floats, slow_limit: Bools) -> Floats:
     """A rising row of log ridges for each point."""
-    lowest, highest = bottom + _BELOW[-1], top + _ABOVE[0]
+    lowest, highest = log_low + _BELOW[-1], log_high + _ABOVE[0]
     across = np.linspace(lowest, highest, int(np.max(highest - lowest)) + 2, axis=1)
-    parts = [bottom[:, None] + _BELOW[:-1], across, top[:, None] + _ABOVE[1:]]
-    if loss.shape.least_from == np.inf:
-        floor = np.minimum(np.log(LEAST_RIDGE), bottom + _FAR_BELOW[-1])
-        parts.insert(0, np.maximum(bottom[:, None] + _FAR_BELOW, floor[:, None]))
+    parts = [log_low[:, None] + _BELOW[:-1], across, log_high[:, None] + _ABOVE[1:]]
+    if slow_limit.any():  # the other points just repeat their first ridge
+        floor = np.minimum(np.log(LEAST_RIDGE), log_low + _FAR_BELOW[-1])
+        floor = np.where(slow_limit, floor, log_low + _BELOW[0])
+        parts.insert(0, np.maximum(log_low[:, None] + _FAR_BELOW, floor[:, None]))
     return np.hstack(parts)
 
 
@@ -90,10 +96,11 @@ def _least(error: Curves, grid: Floats) -> Floats:
 
     if cells.rows.size:
         end = cells.roots(is_missing, tolerance=_AT_THE_END)[0]
-        end -= 2 * _AT_THE_END * np.maximum(np.abs(end), 1)
+        end -= 2 * _AT_THE_END * np.maximum(np.abs(end), 1)  # so that it is surely inside
         grid = np.pad(grid, [(0, 0), (0, 1)], mode="edge")
         errors = np.pad(errors, [(0, 0), (0, 1)], constant_values=np.nan)
         # One more sample, just before the end, shows whether the error is still falling there.
+        # It is far enough inside for the differences that would refine a dip at it.
         rows, last = np.nonzero(ends_here)
         for column, x in ((last + 1, end - 3 * STENCIL_STEP), (last + 2, end)):
             grid[rows, column] = x = np.maximum(x, cells.lower)
@@ -104,18 +111,21 @@ def _least(error: Curves, grid: Floats) -> Floats:
 def _ridgeless_limit(problem: Problem, loss: Loss) -> tuple[Columns, Floats]:
     """The limit of a vanishing ridge, and about the ridge at which the fit departs from it."""
     zero = 0 * problem.gamma
+    if loss.outline.has_flat_bottom:  # there is no theory of it
+        unknown = dict.fromkeys(LossFit.reports, zero + np.nan)
+        return unknown | {"ridge": zero, "exists": zero > 0, "converged": zero == 0}, zero + np.nan
     columns = erm(problem, loss, zero) | {"ridge": zero}
     # The signal feels lambda = ridge V / m0 once lambda v^2 is as large as an eigenvalue.
     with np.errstate(all="ignore"):
-        felt = problem.spectrum.span[0] / (1 + (columns["m"] / columns["sigma"]) ** 2)
-        departure = felt * columns["m0"] / columns["step"]
-    if loss.shape.never_rises and (rows := np.flatnonzero(problem.separable)).size:
+        least_felt_lambda = problem.spectrum.span[0] / (1 + (columns["m"] / columns["sigma"]) ** 2)
+        limit_ends = least_felt_lambda * columns["m0"] / columns["step"]
+    if loss.outline.never_rises and (rows := np.flatnonzero(problem.separable)).size:
         hard = max_margin(problem.at(rows))
         # A hard margin softens once V = lambda m0 / ridge is near 1.
-        departure[rows] = hard["lam"] * hard["support_fraction"]
+        limit_ends[rows] = hard["lam"] * hard["support_fraction"]
         columns["converged"][rows] = hard["converged"]
-        if loss.shape.light_tail:
-            norm = loss.shape.least_from / hard["margin"]
+        if loss.outline.light_tail:
+            norm = loss.outline.argmin_low / hard["margin"]
             limit: dict[str, Any] = {
                 "norm": norm,
                 "test_error": hard["test_error"],
@@ -123,19 +133,17 @@ def _ridgeless_limit(problem: Problem, loss: Loss) -> tuple[Columns, Floats]:
             }
             for name in ("m", "sigma", "intercept"):
                 limit[name] = hard[name] * np.where(hard[name] == 0, 0, norm)
-            limit["train_loss"] = loss.value(
-                np.full(1, min(loss.shape.least_from, 1 / LEAST_RIDGE))
-            )
+            at_infimum = min(loss.outline.argmin_low, _FAR_MARGIN)
+            limit["train_loss"] = loss.value(np.full(1, at_infimum))
             for name, value in limit.items():
                 columns[name][rows] = value
-    return columns, departure
+    return columns, limit_ends
 
 
 def _infinite_ridge(problem: Problem, loss: Loss, ridge: Floats) -> Columns:
     """The classifier vanishes, but its direction and so its errors have limits."""
     columns = erm(problem, loss, ridge)
     vanished = np.where(columns["exists"], 0.0, np.nan)
-    samples = problem.samples
-    intercept = loss.best_constant(*samples.summary[:2]) if samples.solves_intercept else 0.0
+    intercept = anchor(problem.samples, loss)
     limits = {"norm": vanished, "m": vanished, "sigma": vanished, "intercept": vanished + intercept}
     return columns | limits | {"ridge": np.full(vanished.size, np.inf)}

@@ -35,25 +35,25 @@ class FeatureSlopes(NamedTuple):
 class Penalty(Batch, ABC):
     """A penalty has two of the four unknowns, and turns them into v, the sums and the step.
 
-    The *signal* unknown rises with v. The *shrinkage* unknown is a logarithm, and d1 falls with it.
+    They are the overlap and the shrinkage of `Unknowns`.
     """
 
     @abstractmethod
     def feature_side(
-        self, spectrum: FeatureSpectrum, gamma: Floats, signal: Floats, shrinkage: Floats
+        self, spectrum: FeatureSpectrum, gamma: Floats, overlap: Floats, shrinkage: Floats
     ) -> tuple[FeatureSide, FeatureSlopes, FeatureSlopes]:
-        """The feature side, then its slopes in `signal` and in `shrinkage`."""
+        """The feature side, then its slopes in `overlap` and in `shrinkage`."""
 
-    @abstractmethod
     def first_shrinkage(self, lam: Floats, gamma: Floats, curvature: Any) -> Floats:
         """Where to begin the search for a start.
 
         `lam` is about the lambda that the maximum margin has, or 0 if the data are not separable,
         and `curvature` is a typical second derivative of the loss.
         """
+        return np.zeros_like(gamma)
 
-    def signal_for(self, v: Floats, sums: Sums) -> Floats:
-        """About the signal unknown that gives `v`, at these sums."""
+    def overlap_for(self, v: Floats, sums: Sums) -> Floats:
+        """About the overlap unknown that gives `v`, at these sums."""
         return v
 
     def norm(self, energy: Floats, side: FeatureSide) -> Floats:
@@ -70,12 +70,12 @@ class Ridge(Penalty):
     per_point = ("ridge",)
 
     def feature_side(
-        self, spectrum: FeatureSpectrum, gamma: Floats, signal: Floats, shrinkage: Floats
+        self, spectrum: FeatureSpectrum, gamma: Floats, overlap: Floats, shrinkage: Floats
     ) -> tuple[FeatureSide, FeatureSlopes, FeatureSlopes]:
         """The feature side, where lambda = ridge V / m0 and (d) gives m0."""
         lam = exp(shrinkage)
         sums, slopes = spectrum.sums_and_slopes(lam)
-        side = FeatureSide(signal, sums, step=lam * gamma * sums.d1 / self.ridge)
+        side = FeatureSide(overlap, sums, step=lam * gamma * sums.d1 / self.ridge)
         return side, FeatureSlopes(v=1.0), FeatureSlopes(sums=slopes, log_step=sums.d2 / sums.d1)
 
     def first_shrinkage(self, lam: Floats, gamma: Floats, curvature: Any) -> Floats:
@@ -89,10 +89,10 @@ class NoPenalty(Penalty):
     """Then lambda is 0, and the unknowns are v and log V."""
 
     def feature_side(
-        self, spectrum: FeatureSpectrum, gamma: Floats, signal: Floats, shrinkage: Floats
+        self, spectrum: FeatureSpectrum, gamma: Floats, overlap: Floats, shrinkage: Floats
     ) -> tuple[FeatureSide, FeatureSlopes, FeatureSlopes]:
         """The feature side, whose sums do not move."""
-        side = FeatureSide(signal, spectrum.sums(0 * shrinkage), step=exp(shrinkage))
+        side = FeatureSide(overlap, spectrum.sums(0 * shrinkage), step=exp(shrinkage))
         return side, FeatureSlopes(v=1.0), FeatureSlopes(log_step=1.0)
 
     def first_shrinkage(self, lam: Floats, gamma: Floats, curvature: Any) -> Floats:

@@ -14,9 +14,10 @@ from mmtheory.numerics.batch import Batch, take
 from mmtheory.numerics.precision import doubles, epsilon, is_extended, like, rounded
 
 NEAR = 1e-3  # any closer to a singularity, a compressed rule's 1e-14 would cost the tenth digit
-_WELL_ABOVE = 0.05  # a distance at which the bound on gamma* still gives a start as good as any
+_WELL_ABOVE = 0.05  # a distance at which an upper bound still gives a start as good as any
 
-# A threshold is good to so many roundings. With more digits its rules are longer, and lose more.
+# A threshold is good to so many machine epsilons. With more digits its rules have thousands of
+# nodes, and each may add one.
 _ROUNDINGS, _EXTENDED_ROUNDINGS = 16, 1e4
 
 
@@ -36,6 +37,9 @@ class Problem(Batch):
     ----------
     shape : tuple of int
         That of the grid. The arrays are flat.
+    threshold : Threshold
+        Unless the problem was located `exactly`, this only places the points: it may be an upper
+        bound, or rounded to doubles. It must then not be reported, nor `at_gamma` called.
     distance : ndarray
         1 less the threshold over gamma: positive, and at most 1, where the data are separable.
     """
@@ -61,8 +65,8 @@ class Problem(Batch):
     ) -> "Problem":
         """Find the threshold, once for each distinct law and spectrum.
 
-        A point far from it needs to know only its side, and so gets it as roughly as is quickest,
-        unless `exactly` is set.
+        A point far from it needs to know only its side. So unless `exactly` is set, quicker ways
+        are tried first, and only the points that they leave near it are solved in full.
         """
         rows, which = _representatives(shape, [samples.which, *spectrum.varying().values()])
         flat = 0 if rows.size == 1 else rows.ravel()  # one whole number gives quick scalars
@@ -82,14 +86,21 @@ class Problem(Batch):
             return placed(take(threshold(distinct, np.full(1, ridgeless.odds)), 0))
 
         odds = like(gamma, ridgeless.odds).reshape(rows.shape)
-        quick = distinct if exactly else rounded(distinct).for_batch(rows.size)
-        found = threshold(quick, odds if exactly else doubles(odds))
-        problem = placed(Threshold(*(like(gamma, column) for column in found)))
-        if not exactly and (near := np.flatnonzero(abs(problem.distance) < NEAR)).size:
-            better = threshold(samples.at(near), odds.ravel()[which[near]])
-            for column, values in zip(problem.threshold, better, strict=True):
-                column[near] = values
-        return problem.at_gamma(gamma)
+        if exactly:
+            return placed(threshold(distinct, odds))
+        in_doubles = threshold(rounded(distinct).for_batch(rows.size), doubles(odds))
+        return placed(Threshold(*(like(gamma, x) for x in in_doubles)))._refined_near_threshold()
+
+    def _refined_near_threshold(self) -> Self:
+        """Solve the threshold again, on the full rules and in full precision, where it is near."""
+        near = np.flatnonzero(abs(self.distance) < NEAR)
+        if not near.size:
+            return self
+        odds = np.broadcast_to(self.ridgeless.odds, self.gamma.shape)[near]
+        better = threshold(self.samples.at(near), odds)
+        for column, values in zip(self.threshold, better, strict=True):
+            column[near] = values
+        return self.at_gamma(self.gamma)
 
     def at(self, rows: Rows) -> Self:
         """The problem at some of the points, whose grid has the shape of `rows`."""

@@ -1,6 +1,17 @@
 """A regularised loss at every point: which regime each is in, and its results there.
 
-Most points have a root of the equations. The others have no unique minimiser, or an explicit one.
+The loss is *saturated* if it can be least at every sample at once: above the threshold if it never
+rises, and otherwise once the rank reaches n.
+
+===========================================  ==================================
+Regime                                       Answer
+===========================================  ==================================
+ridge 0, saturated, a loss that never rises  no unique minimiser
+ridge 0, saturated, a loss that rises        the interpolator of least norm
+an intercept that too few samples hold       no unique minimiser
+p/n below the null threshold                 theta = 0; see `null_classifier`
+any other                                    the root of the equations
+===========================================  ==================================
 """
 
 import numpy as np
@@ -11,12 +22,13 @@ from mmtheory.classification.solve.null_classifier import null_results, null_thr
 from mmtheory.classification.solve.penalties import FeatureSide, NoPenalty, Ridge
 from mmtheory.classification.solve.problem import Problem
 from mmtheory.classification.solve.sample_side import Classifier
+from mmtheory.classification.solve.unknowns import Unknowns
 from mmtheory.laws.losses import NAMED_LOSSES, Loss
 from mmtheory.numerics.arrays import Bools, Columns, Floats
 from mmtheory.numerics.errors import NoTheoryError
 
 _BALANCED = 1e-4  # |E Y| below which the imbalance of a sample, not of its law, may decide b
-_LEAST_STIFFNESS = 1e-3  # below it, even a million samples leave b uncertain by a whole sigma
+_LEAST_CURVATURE = 1e-3  # below it, even a million samples leave b uncertain by a whole sigma
 _ON_NULL_THRESHOLD = 1e-12  # the relative accuracy of that threshold
 _VANISHING = 1e-50  # of the least eigenvalue: a ridge that is 0 to rounding, even beside the peak
 
@@ -26,7 +38,7 @@ class LossFit(Fit):
 
     reports = (*Fit.reports, "train_error", "train_loss", "step", "m0")
 
-    def describe(self, fit: Classifier, side: FeatureSide, x: Floats, energy: Floats) -> Columns:
+    def describe(self, fit: Classifier, side: FeatureSide, x: Unknowns, energy: Floats) -> Columns:
         """The classifier, and how it does on the samples that it was fitted to."""
         samples = self.problem.samples
         return super().describe(fit, side, x, energy) | {
@@ -39,43 +51,38 @@ class LossFit(Fit):
 
 def erm(problem: Problem, loss: Loss, ridge: Floats) -> Columns:
     """The results of `LossFit` at every point, with "exists"."""
-    # Without a ridge, the root ceases to exist where the loss can be least at every sample: at the
-    # threshold if it never rises again, and otherwise where the rank reaches n.
-    distance = problem.distance
-    if not loss.shape.never_rises:
-        distance = 1 - 1 / (problem.gamma * problem.ridgeless.d1)
-    saturated = (ridge == 0) & (distance >= -problem.rounding)
-    exists = ~saturated if loss.shape.never_rises else np.ones(ridge.size, dtype=bool)
-    if loss.shape.least_from < loss.shape.least_until < np.inf and not ridge.all():
+    outline, samples, ridgeless = loss.outline, problem.samples, ridge == 0
+    if outline.has_flat_bottom and ridgeless.any():
         raise NoTheoryError(
             "there is no theory at ridge=0 for a loss that is flat at its minimum and then rises; "
             "use a positive ridge"
         )
+    from_saturation = problem.distance
+    if not outline.never_rises:
+        from_saturation = 1 - 1 / (problem.gamma * problem.ridgeless.d1)
+    saturated = ridgeless & (from_saturation >= -problem.rounding)
+    exists = ~saturated if outline.never_rises else np.ones(ridge.size, dtype=bool)
+    if outline.linear_at_zero and samples.solves_intercept:
+        exists &= ~_undetermined_if_balanced(problem, loss, ridge)
 
-    samples, may_be_loose = (
-        problem.samples,
-        problem.samples.has_intercept and loss.shape.linear_at_zero,
-    )
-    if may_be_loose and samples.solves_intercept:
-        exists &= ~_loose_if_balanced(problem, loss, ridge)
-    beyond_null = 1 - null_threshold(problem, loss, exists & (distance < 0)) / problem.gamma
-    null = exists & (beyond_null <= _ON_NULL_THRESHOLD)
-    # A ridge smooths that singularity over at least its own relative size, but not the null one.
-    nearest = np.minimum(abs(distance) + ridge / problem.spectrum.mean, abs(beyond_null))
-    columns = _solve(problem, loss, ridge, exists & ~saturated & ~null, nearest)
-    columns["converged"] &= beyond_null == beyond_null
+    from_null = 1 - null_threshold(problem, loss, exists & (from_saturation < 0)) / problem.gamma
+    null = exists & (from_null <= _ON_NULL_THRESHOLD)
+    # A ridge smooths saturation over at least its own relative size, but not the null threshold.
+    distance = np.minimum(abs(from_saturation) + ridge / problem.spectrum.mean, abs(from_null))
+    has_root = exists & ~saturated & ~null
+    columns = _solve(problem, loss, ridge, has_root, distance)
+    columns["converged"] &= from_null == from_null
 
-    if null.any():
-        _assign(columns, null, null_results(problem.at(np.flatnonzero(null)), loss))
-    if (interpolates := exists & saturated).any():
-        rows = np.flatnonzero(interpolates)
-        _assign(columns, interpolates, _interpolator(problem.at(rows), loss, distance[rows]))
-    if may_be_loose and not samples.solves_intercept:
-        exists &= ~((ridge > 0) & _is_loose(columns))
+    # Without a ridge, |theta|^2 is in proportion to the mean of 1/X, which need not exist.
+    columns["norm"][has_root & ridgeless & problem.spectrum.reaches_zero] = np.inf
+    if (rows := np.flatnonzero(null)).size:
+        _assign(columns, null, null_results(problem.at(rows), loss))
+    if (rows := np.flatnonzero(interpolates := exists & saturated)).size:
+        _assign(columns, interpolates, _interpolator(problem.at(rows), loss, from_saturation[rows]))
+    # Where symmetry makes the intercept 0, the fit itself shows whether anything holds it there.
+    if outline.linear_at_zero and samples.has_intercept and not samples.solves_intercept:
+        exists &= ridgeless | ~_intercept_is_undetermined(columns)
         _assign(columns, ~exists, dict.fromkeys(LossFit.reports, np.nan))
-    columns["norm"][
-        exists & (ridge == 0) & (distance < 0) & ~null & problem.spectrum.reaches_zero
-    ] = np.inf
     return columns | {"exists": exists}
 
 
@@ -100,27 +107,28 @@ def _interpolator(problem: Problem, loss: Loss, distance: Floats) -> Columns:
     ridge = np.full(distance.size, _VANISHING * problem.spectrum.span[0])
     columns = _solve(problem, NAMED_LOSSES["square"], ridge, ~at_peak, distance)
     # Where the rank is exactly n, the noise is infinite and the signal is that of abundant data.
-    m = summary.signal / (summary.variance + problem.ridgeless.odds)
+    m = summary.covariance / (summary.variance + problem.ridgeless.odds)
     peak = {"m": m, "intercept": summary.imbalance - m * summary.mean, "test_error": 0.5}
     for name, value in (peak | {"norm": np.inf, "sigma": np.inf}).items():
         columns[name] = np.where(at_peak, value, columns[name])
-    margin, zero = loss.shape.least_from, np.zeros(distance.size)
+    margin, zero = loss.outline.argmin_low, np.zeros(distance.size)
     scaled = {name: margin * columns[name] for name in ("m", "sigma", "intercept", "norm")}
     return columns | scaled | {"train_error": zero, "train_loss": loss.value(margin + zero)}
 
 
-def _loose_if_balanced(problem: Problem, loss: Loss, ridge: Floats) -> Bools:
-    """`_is_loose` for labels that are balanced but not symmetric, judged at intercept 0."""
-    loose: Bools = (ridge > 0) & (abs(problem.samples.summary.imbalance) < _BALANCED)
-    if (rows := np.flatnonzero(loose)).size:
-        some = problem.at(rows)
-        held = Problem.locate(some.samples.holding(0.0), some.spectrum, some.gamma, some.shape)
-        loose[rows] = _is_loose(_solve(held, loss, ridge[rows], loose[rows], held.distance))
-    return loose
-
-
-def _is_loose(columns: Columns) -> Bools:
+def _intercept_is_undetermined(columns: Columns) -> Bools:
     """Whether so few samples sit where the loss bends that nothing holds the intercept."""
     cap = columns["step"] / columns["sigma"]
-    loose: Bools = columns["m0"] < _LEAST_STIFFNESS * np.minimum(cap, 1)
-    return loose
+    undetermined: Bools = columns["m0"] < _LEAST_CURVATURE * np.minimum(cap, 1)
+    return undetermined
+
+
+def _undetermined_if_balanced(problem: Problem, loss: Loss, ridge: Floats) -> Bools:
+    """The same test for labels that are balanced but not symmetric, judged at intercept 0."""
+    suspect: Bools = (ridge > 0) & (abs(problem.samples.summary.imbalance) < _BALANCED)
+    if (rows := np.flatnonzero(suspect)).size:
+        some = problem.at(rows)
+        held = Problem.locate(some.samples.holding(0.0), some.spectrum, some.gamma, some.shape)
+        fit = _solve(held, loss, ridge[rows], suspect[rows], held.distance)
+        suspect[rows] = _intercept_is_undetermined(fit)
+    return suspect

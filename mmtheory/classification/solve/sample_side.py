@@ -8,7 +8,7 @@ import numpy as np
 from mmtheory.classification.scores import Samples
 from mmtheory.classification.solve.equations import Moments
 from mmtheory.laws.losses import Loss
-from mmtheory.laws.losses.moments import ClassMoments, Score
+from mmtheory.laws.losses.moments import POOLED, ClassMoments, Score
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.special import normal_cdf
 
@@ -32,7 +32,7 @@ class Classifier(NamedTuple):
 
     def on(self, label: int) -> Score:
         """The law of the margin on a class. Classes are pooled only if anchor and beta are 0."""
-        if not label:
+        if label == POOLED:
             return Score(self.anchor, self.beta, self.v, self.sigma, self.step)
         return Score(label * self.anchor, label * self.beta, self.v, self.sigma, self.step)
 
@@ -44,6 +44,13 @@ class MomentSlopes(NamedTuple):
     v: Moments
     log_sigma: Moments
     log_step: Moments
+
+
+def anchor(samples: Samples, loss: Loss) -> Any:
+    """The intercept of the best classifier that ignores the features, or the one that is held."""
+    if samples.solves_intercept:
+        return loss.best_constant(*samples.summary.shares)
+    return samples.held_intercept
 
 
 def moments(samples: Samples, loss: Loss, classifier: Classifier) -> tuple[Moments, MomentSlopes]:
@@ -75,7 +82,7 @@ def test_error(samples: Samples, classifier: Classifier) -> Floats:
 
 def train_error(samples: Samples, loss: Loss, classifier: Classifier) -> Floats:
     """The share of training samples whose fitted margin is negative."""
-    levels = [loss.fitted_from(law.label, 0.0, classifier.step) for law in samples.classes]
+    levels = [loss.inverse_prox(law.label, 0.0, classifier.step) for law in samples.classes]
     return _share_below(samples, classifier, levels)
 
 

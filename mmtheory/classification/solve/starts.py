@@ -2,7 +2,11 @@
 
 Each is exact in some limit and right to some tens of per cent between the limits, which is enough
 for Newton's method. None looks at a score law beyond its `Summary`, at a loss beyond its nearest
-squared hinge, or at a spectrum beyond its sums.
+squared hinge, or at a spectrum beyond its sums. No result depends on anything here.
+
+For a fit, a trial shrinkage fixes the sums and the step V. Equations (b) and (d) then say what
+moments the residual must have, and the closed forms give the u and v that have them. One equation
+is left over, and its misfit steers the shrinkage.
 """
 
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +16,7 @@ import numpy as np
 from mmtheory.classification.scores.survey import Summary
 from mmtheory.classification.solve.equations import State
 from mmtheory.classification.solve.penalties import Penalty
+from mmtheory.classification.solve.unknowns import Unknowns
 from mmtheory.classification.spectra import Sums
 from mmtheory.laws.losses import Loss
 from mmtheory.numerics.arrays import Floats, Indices
@@ -21,13 +26,13 @@ from mmtheory.numerics.bracket import increasing_root
 if TYPE_CHECKING:
     from mmtheory.classification.solve.problem import Problem
 
-TOLERANCE = 0.03  # in a logarithm, for the searches that starts make
 _GOOD_ENOUGH = 0.5  # a misfit no larger than the error of the closed forms themselves
 _LONGEST_STEP = 5  # a larger misfit only says that the trial is on the wrong side of the threshold
 
 _HALF_NORMAL_MEAN = np.sqrt(2 / np.pi)  # E[r | r > 0] for r = (-Z)_+
 _MOST_CORRELATION = 1 - 1e-14  # keeps the guess for noiseless labels finite
-_TINY = 1e-30
+_TINY = 1e-30  # keeps 0/0 away from random labels; its square and cube do not underflow
+_UNRESOLVED = 1e-15  # a relative difference that doubles round to 0
 
 
 def v_size(state: State) -> Any:
@@ -36,7 +41,7 @@ def v_size(state: State) -> Any:
 
 
 def threshold_guess(law: Summary, odds: Floats) -> Floats:
-    """About gamma*: the error of the nearest probit teacher, if it saw what the features see."""
+    """About the critical rank / n: the error of the nearest probit teacher, given the features."""
     angle = np.arccos(_MOST_CORRELATION * np.abs(law.correlation) / np.sqrt(1 + odds))
     error: Floats = np.sqrt(law.label_variance) * angle / np.pi
     return error
@@ -55,119 +60,135 @@ def at_threshold(law: Summary, odds: Floats) -> Floats:
 
 def for_fit(problem: "Problem", loss: Loss, penalty: Penalty, anchor: Any) -> Floats:
     """The unknowns of a fit: the shrinkage by a search, and the others in closed form."""
-    curvature = loss.like_squared_hinge(problem.gamma)[1]
+    curvature = loss.nearest_squared_hinge(problem.gamma)[1]
     # The maximum margin of isotropic features has about this lambda, near the threshold and far.
     lam = np.maximum(problem.distance, 0) * problem.spectrum.mean * (1 + problem.gamma)
     shrinkage = penalty.first_shrinkage(lam, problem.gamma, curvature)
 
     # The misfit rises with a slope near 1, so one step usually does; the search is for the rest.
     first_misfit = _guess(problem, loss, penalty, anchor, shrinkage)[1]
-    step = np.minimum(np.maximum(first_misfit, -_LONGEST_STEP), _LONGEST_STEP)
-    x, misfit = _guess(problem, loss, penalty, anchor, shrinkage - step)
+    change = np.minimum(np.maximum(first_misfit, -_LONGEST_STEP), _LONGEST_STEP)
+    guess, misfit = _guess(problem, loss, penalty, anchor, shrinkage - change)
+    x = np.array(guess)
     if (rows := np.flatnonzero(~(abs(misfit) < _GOOD_ENOUGH))).size:
-        flat = x.reshape(4, -1)
 
-        def excess(shrinkage: Floats, at: Indices) -> tuple[Floats, None]:
+        def misfit_at(shrinkage: Floats, at: Indices) -> tuple[Floats, None]:
             some = rows[at]
             parts = problem.at(some), loss.at(some), penalty.at(some), take(anchor, some)
-            flat[:, some], misfit = _guess(*parts, shrinkage)
+            x.reshape(len(guess), -1)[:, some], misfit = _guess(*parts, shrinkage)
             return np.where(np.abs(misfit) < _GOOD_ENOUGH, 0, misfit), None
 
-        secant = np.ravel(step * misfit / (first_misfit - misfit))[rows]
-        start = flat[3, rows] - np.where(np.abs(secant) < _LONGEST_STEP, secant, 0)
-        increasing_root(excess, start, tolerance=1e-9)
+        secant = np.ravel(change * misfit / (first_misfit - misfit))[rows]
+        secant[~(np.abs(secant) < _LONGEST_STEP)] = 0
+        # The misfit can be as steep as a step, so the search ends on its size, not on the step's.
+        increasing_root(misfit_at, np.ravel(guess.shrinkage)[rows] - secant, tolerance=1e-9)
     return x
 
 
-class _Trial(NamedTuple):
-    """What the feature side demands of the samples at a trial shrinkage.
+class _Required(NamedTuple):
+    """What the feature side requires of the samples at a trial shrinkage.
 
-    The loss is taken for a parabola, whose residual is ``1 / (1 + slack)`` times the shortfall
-    from its margin. The moments are those of the shortfall itself, and v is left out of (b).
+    The loss is taken for a squared hinge, whose r is ``1 / (1 + softness)`` times the shortfall
+    (u - score)_+. The moments here are the shortfall's, so (d) reads m0 = gamma d1 (1 + softness).
     """
 
     sums: Sums
-    slack: Any  # 1 / (curvature V); 0 for the hard margin
-    m2: Any  # by (b) and (d)
-    shrunk: Any  # d1/d2 - 1, which for isotropic features is lambda
+    softness: Any  # 1 / (curvature V); 0 for the hard margin
+    m2: Any  # by (b), with its term in v left out
+    effective_lambda: Any  # d1/d2 - 1, which for isotropic features is lambda
 
     @property
-    def excess(self) -> Any:
-        """m2/m0 - 1, without the cancellation."""
-        return self.slack * (1 + self.shrunk) + self.shrunk
+    def m2_over_m0_less_1(self) -> Any:
+        """That, without the cancellation."""
+        return self.softness * (1 + self.effective_lambda) + self.effective_lambda
 
 
-class _Answer(NamedTuple):
-    """How the samples would meet a `_Trial`."""
+class _Scores(NamedTuple):
+    """The scores whose shortfall has the required moments."""
 
-    u: Any  # the loss's margin over sigma
+    u: Any  # the squared hinge's margin over sigma
     v: Any  # in size
     misfit: Any  # about how far the trial's shrinkage is above the right one
 
 
 def _guess(
     problem: "Problem", loss: Loss, penalty: Penalty, anchor: Any, shrinkage: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Unknowns, Floats]:
     """The unknowns at a trial shrinkage, and its misfit."""
-    law, gamma = problem.samples.summary, problem.gamma
-    side, _, slopes = penalty.feature_side(problem.spectrum, gamma, 0 * shrinkage, shrinkage)
-    margin, curvature = loss.like_squared_hinge(side.step)
-    sums, slack = side.sums, 1 / (curvature * side.step)
-    m0 = gamma * sums.d1 * (1 + slack)
-    trial = _Trial(sums, slack, m0**2 / (gamma * sums.d2), -slopes.sums.d1 / sums.d2)
-    u, v, misfit = (_one_sided if loss.shape.never_rises else _two_sided)(problem, trial)
-    sigma, v, beta = margin / u, np.copysign(v, law.signal), 0 * v
+    law, gamma, zero = problem.samples.summary, problem.gamma, 0 * shrinkage
+    side, _, slopes = penalty.feature_side(problem.spectrum, gamma, zero, shrinkage)
+    margin, curvature = loss.nearest_squared_hinge(side.step)
+    sums, softness = side.sums, 1 / (curvature * side.step)
+    m0 = gamma * sums.d1 * (1 + softness)
+    required = _Required(sums, softness, m0**2 / (gamma * sums.d2), -slopes.sums.d1 / sums.d2)
+    one_sided = loss.outline.never_rises
+    u, v, misfit = (_one_sided if one_sided else _two_sided)(problem, required)
+    sigma, v, beta = margin / u, np.copysign(v, law.covariance), zero
 
     if problem.samples.solves_intercept:
-        # Least squares leaves the mean score at the anchor. A hard margin keeps the threshold's
-        # intercept if the classifier is steep, and otherwise adds the mean label to it.
-        soft = v * (law.pivot - law.mean)
-        shallow = (1 + u) / (1 + u + abs(v))
-        hard = problem.threshold.beta + shallow * u * law.imbalance - anchor / sigma
-        hardness = loss.shape.never_rises / (1 + slack) ** 2
-        beta = soft + hardness * (hard - soft)
-    return np.array([beta, penalty.signal_for(v, sums), np.log(sigma), shrinkage]), misfit
+        beta = v * (law.pivot - law.mean)  # least squares leaves the mean score at the anchor
+        if one_sided:
+            # A hard margin has the threshold's beta while v is large beside 1 + u. Once u is large
+            # instead, every sample is active, and (e) adds u E[Y] to that.
+            active = (1 + u) / (1 + u + abs(v))
+            hard = problem.threshold.beta + active * u * law.imbalance - anchor / sigma
+            beta = beta + (hard - beta) / (1 + softness) ** 2  # from hard at 0 to soft at infinity
+    return Unknowns(beta, penalty.overlap_for(v, sums), np.log(sigma), shrinkage), misfit
 
 
-def _two_sided(problem: "Problem", trial: _Trial) -> _Answer:
+def _two_sided(problem: "Problem", required: _Required) -> _Scores:
     """Least squares, for which every sample is active and (a) and (b) are solved exactly."""
-    law = problem.samples.summary
-    signal = abs(law.signal) / law.label_variance**0.5
-    v_over_u = signal / (law.variance + trial.sums.odds)
-    curvature_in_v = law.variance + trial.m2 * trial.sums.spread
-    u = (trial.excess / (1 - v_over_u * (2 * signal - v_over_u * curvature_in_v))) ** 0.5
-    # (d) is m0 = 1. With each term on the side where it is positive, the two sides' ratio stays
-    # informative at the peak too, where rank = n.
+    law, sums = problem.samples.summary, required.sums
+    signal = abs(law.covariance) / law.label_variance**0.5
+    v_over_u = signal / (law.variance + sums.odds)  # by (a)
+    curvature_in_v = law.variance + required.m2 * sums.spread
+    unexplained = 1 - v_over_u * (2 * signal - v_over_u * curvature_in_v)
+    u = (required.m2_over_m0_less_1 / unexplained) ** 0.5  # by (b)
+    # Every sample is active, so (d) reads gamma d1 (1 + softness) = 1. With each term on the side
+    # where it is positive, the two sides' ratio stays informative at the peak too, where rank = n.
     rank_over_n = problem.gamma * problem.ridgeless.d1
-    rising = abs(problem.ridgeless.d1 / trial.sums.d1 - 1) + np.maximum(1 - rank_over_n, 0)
-    falling = rank_over_n * trial.slack + np.maximum(rank_over_n - 1, 0)
-    return _Answer(u / law.label_variance**0.5, u * v_over_u, misfit=np.log(rising / falling))
+    rising = abs(problem.ridgeless.d1 / sums.d1 - 1) + np.maximum(1 - rank_over_n, 0)
+    falling = rank_over_n * required.softness + np.maximum(rank_over_n - 1, 0)
+    return _Scores(u / law.label_variance**0.5, u * v_over_u, misfit=np.log(rising / falling))
 
 
-def _one_sided(problem: "Problem", trial: _Trial) -> _Answer:
-    """Join the expansion at the threshold, where m2 = gamma*, to least squares at large m2."""
-    law, threshold = problem.samples.summary, problem.threshold
-    signal = abs(law.signal) / law.label_variance**0.5 + _TINY
-    # How far m2 is beyond gamma*, from 0 to 1. Rounding must not hide a distance that is known.
-    least = np.minimum(np.maximum(problem.distance, 1e-300), 1e-15)
-    beyond = np.maximum(1 - threshold.rank_over_n / trial.m2, least)
-    gained = beyond * trial.m2
+def _one_sided(problem: "Problem", required: _Required) -> _Scores:
+    """Join two limits: u -> 0, which is the threshold, and u -> infinity, which is least squares.
 
-    # At first m2 rises by 2 E[r] = 2 m2 E[r | r > 0] for each unit of u. At last it is u^2 Var Y.
-    near = 1 / (2 * _HALF_NORMAL_MEAN) ** 2
-    u = beyond * (near + trial.m2 / law.label_variance) ** 0.5
-    balanced_u = beyond * (near + trial.m2) ** 0.5
-    residual = (_HALF_NORMAL_MEAN**2 + balanced_u**2) ** 0.5  # E[r | r > 0]
+    ==============  =====================================  ================
+    .               at the threshold                       least squares
+    ==============  =====================================  ================
+    m2              m2* + 2 m2 E[r | r > 0] u              u^2 Var Y
+    E[r | r > 0]    sqrt(2 / pi)                           u
+    v               v*                                     as in `_two_sided`
+    ==============  =====================================  ================
 
-    # By (a), v is E[r | r > 0] E[Y G] over the odds plus a stiffness. That goes from its value at
-    # the threshold to that of least squares, as the share of the other samples that are active.
-    flatness, active = 1 / (abs(threshold.v) + _TINY**2), gained / (1 + gained)
-    stiffness = (1 - active) * _HALF_NORMAL_MEAN * signal * flatness
-    stiffness += active * (1 + problem.ridgeless.odds)
-    v = residual * signal / (stiffness + abs(trial.sums.odds - problem.ridgeless.odds))
+    The first two rows are joined by adding squares, and the third through its denominator.
+    """
+    law, threshold, m2 = problem.samples.summary, problem.threshold, required.m2
+    signal = abs(law.covariance) / law.label_variance**0.5 + _TINY
+    # 1 - m2*/m2 runs from 0 to 1 between the limits. Where it rounds to 0, the distance stands in.
+    unresolved = np.minimum(np.maximum(problem.distance, _TINY**3), _UNRESOLVED)
+    relative_excess = np.maximum(1 - threshold.rank_over_n / m2, unresolved)
+    excess_m2 = relative_excess * m2
 
-    # Stein's lemma and (a) give m2/m0 - 1 = u E[r | r > 0] - lambda v^2 for isotropic features,
-    # whose v this is. It is the one equation left, and so measures the misfit.
-    isotropic_v = 1 / (flatness + gained * beyond**2 / (signal * balanced_u))
-    demanded = trial.excess + trial.shrunk * isotropic_v**2
-    return _Answer(u, v, misfit=np.log(demanded / (balanced_u * residual)))
+    at_threshold = 1 / (2 * _HALF_NORMAL_MEAN) ** 2
+    u = relative_excess * (at_threshold + m2 / law.label_variance) ** 0.5
+    u_per_excess = (at_threshold + m2) ** 0.5  # if the labels were balanced
+    u_if_balanced = relative_excess * u_per_excess
+    mean_if_active = (_HALF_NORMAL_MEAN**2 + u_if_balanced**2) ** 0.5  # E[r | r > 0]
+
+    # To first order in v, (a) says v = E[r | r > 0] signal / denominator. That is known at the
+    # threshold, and is 1 + odds once all samples are active; the ridge adds its own odds to both.
+    inverse_v = 1 / (abs(threshold.v) + _TINY**2)
+    share_active = excess_m2 / (1 + excess_m2)
+    denominator = (1 - share_active) * _HALF_NORMAL_MEAN * signal * inverse_v
+    denominator += share_active * (1 + problem.ridgeless.odds)
+    denominator += abs(required.sums.odds - problem.ridgeless.odds)
+    v = mean_if_active * signal / denominator
+
+    # The equation left over is Stein's lemma. With (a), it says for isotropic features that
+    # m2/m0 - 1 + lambda v^2 = u E[r | r > 0], where 1/v runs from 1/v* to lambda / (u signal).
+    isotropic_v = 1 / (inverse_v + excess_m2 * relative_excess / (signal * u_per_excess))
+    left_side = required.m2_over_m0_less_1 + required.effective_lambda * isotropic_v**2
+    return _Scores(u, v, misfit=np.log(left_side / (u_if_balanced * mean_if_active)))

@@ -1,8 +1,9 @@
 """The separability threshold: equations (e) and (a) for a hard margin of 0, at lambda = 0.
 
-They say that beta and v minimise ``m2 / (1 - odds v^2)``. The minimum is gamma*, and the data are
-separable when the features' rank over n exceeds it. So the threshold depends on a spectrum only
-through its rank and its odds (1 - C^2) / C^2.
+Since dm2/dv = -2 m1, and m2 = m0 - v m1 by Stein's lemma, they say that beta and v minimise
+``m2 / (1 - odds v^2)``, and that the minimum is m0. By (d), that is the critical rank over n, above
+which the data are separable. So the threshold depends on a spectrum only through its rank and its
+odds (1 - C^2) / C^2.
 """
 
 from dataclasses import dataclass
@@ -20,28 +21,34 @@ from mmtheory.laws.losses import HardMargin
 from mmtheory.numerics.arrays import Bools, Columns, Floats, Indices, Rows
 from mmtheory.numerics.bracket import increasing_root
 from mmtheory.numerics.newton import Linearization, Root
-from mmtheory.numerics.precision import epsilon, like
+from mmtheory.numerics.precision import epsilon, like, negligible
 from mmtheory.numerics.special import exp, log
 from mmtheory.numerics.sweep import Task, sweep
 
 _ZERO_MARGIN = HardMargin(0.0)
 _CONSTANT_MOMENTS = Moments(*[0.0] * len(Moments._fields))
-_NOISE = 1e6  # roundings in beta and v; gamma* is stationary in both, so it loses none of them
+
+# The error allowed in the unknowns, in machine epsilons. That of a critical width is then 2e-11.
+# The minimum is stationary in beta and v, so they may have ten times more.
+_ERROR_OF_A_WIDTH = 1e5
+_ERROR_AT_THE_MINIMUM = 10 * _ERROR_OF_A_WIDTH
+
+_ROUGHLY = 0.03  # in log odds, for a start
 
 
 class Threshold(NamedTuple):
-    """gamma* at each point, and the classifier that separates there. NaN marks a failed solve."""
+    """The critical rank over n, and the classifier that separates there; NaN if a solve failed."""
 
     rank_over_n: Any
     beta: Any
-    v: Any  # infinite where gamma* = 0
+    v: Any  # infinite where the threshold is 0
 
 
 def threshold(samples: Samples, odds: Floats) -> Threshold:
     """The threshold at each point, in flat arrays; `odds` has the shape of the points' grid."""
-    # With noiseless labels gamma* is 0, unless the features lose more of the signal than rounding.
+    # With noiseless labels it is 0, unless the features lose more of the signal than rounding.
     flat = odds.ravel()
-    perfect = samples.summary.noiseless & (flat <= epsilon(odds) ** 1.5)
+    perfect = samples.summary.noiseless & (flat <= negligible(odds))
     found = sweep(_ThresholdTask(samples, flat), ~perfect.reshape(odds.shape))
     if perfect.any():
         for name, value in Threshold(0, 0, np.inf)._asdict().items():
@@ -51,10 +58,14 @@ def threshold(samples: Samples, odds: Floats) -> Threshold:
 
 
 def upper_bound(samples: Samples, odds: Floats) -> Threshold:
-    """The first guess at the classifier, and the value there of what gamma* is the minimum of."""
+    """The first guess at the classifier, and the value there of the objective."""
     beta, v = starts.at_threshold(samples.summary, odds)
-    r = _state(samples, beta, v, odds)[0].r
-    return Threshold(r.m2 / (1 - odds * v * v), beta, v)
+    return Threshold(_objective(_state(samples, beta, v, odds)[0]), beta, v)
+
+
+def _objective(state: State) -> Any:
+    """What the critical rank over n is the minimum of."""
+    return state.r.m2 / (1 - state.sums.odds * state.v**2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +79,19 @@ class _ThresholdTask(Task):
     reports = Threshold._fields
 
     @property
-    def precision(self) -> Floats:
+    def example_number(self) -> Floats:
         return self.odds
 
     @property
-    def held(self) -> int:
-        return 0 if self.samples.solves_intercept else 1
+    def fixed_unknowns(self) -> int:
+        return self.samples.fixed_unknowns
 
     @property
-    def cost(self) -> float:
-        return self.samples.cost
+    def work(self) -> float:
+        return self.samples.work
 
-    def noise(self) -> float:
-        return _NOISE
+    def attainable_error(self) -> float:
+        return _ERROR_AT_THE_MINIMUM
 
     def start(self) -> Floats:
         return starts.at_threshold(self.samples.summary, self.odds)
@@ -88,8 +99,7 @@ class _ThresholdTask(Task):
     def linearize(self, x: Floats) -> Linearization:
         beta, v = x
         state, changes = _state(self.samples, beta, v, self.odds)
-        gamma_star = state.r.m2 / (1 - self.odds * v * v)
-        return _linearized(state, changes, beta)._replace(output=gamma_star)
+        return _linearized(state, changes, beta)._replace(output=_objective(state))
 
     def results(self, root: Root) -> Columns:
         return Threshold(root.output, *root.x)._asdict()
@@ -99,6 +109,7 @@ def _state(samples: Samples, beta: Floats, v: Floats, odds: Floats) -> tuple[Sta
     """The state at lambda = 0, and its changes in beta and v."""
     classifier = sample_side.Classifier(anchor=0.0, beta=beta, v=v, sigma=1.0, step=1.0)
     r, slopes = sample_side.moments(samples, _ZERO_MARGIN, classifier)
+    # Of the sums, (e) and (a) read only the odds. The others just have to be numbers.
     sums = Sums(d1=1.0, d2=1.0, e1=np.nan, s1=1 / (1 + odds), t1=np.nan, odds=odds, spread=odds)
     changes = [
         State(0.0, slopes.beta, CONSTANT_SUMS, slopes.beta.m0),
@@ -110,15 +121,14 @@ def _state(samples: Samples, beta: Floats, v: Floats, odds: Floats) -> tuple[Sta
 def _linearized(state: State, changes: list[State], beta: Floats) -> Linearization:
     """(e) and (a), which do not involve gamma, with a column for each change."""
     jacobian, mean, v_size = Jacobian(state, gamma=1.0), abs(state.r.mean), starts.v_size(state)
-    one = 1 + 0 * mean
     return Linearization(
         residuals=equations.residuals(state, gamma=1.0)[:2],
         jacobian=[jacobian.residuals(change, log_energy=0.0)[:2] for change in changes],
-        sizes=(mean, mean),
-        scales=(one, v_size),
-        strides=((1 + abs(beta)) / 2, v_size / 2),
-        roundings=(1 + abs(beta) + abs(state.v), v_size),
-        output=one,
+        residual_scales=(mean, mean),
+        step_scales=(1.0, v_size),
+        longest_steps=((1 + abs(beta)) / 2, v_size / 2),  # half of each one's size
+        rounding_scales=(1 + abs(beta) + abs(state.v), v_size),
+        output=0.0,
         output_slopes=[0.0] * len(changes),
     )
 
@@ -146,35 +156,35 @@ class _CriticalTask(Task):
 
     samples: Samples
     family: SpectrumFamily
-    zero: Floats  # at each point
+    zero: Floats  # at each point; it gives the task its size and its precision
 
     per_point = ("samples", "family", "zero")
     reports = ("odds",)
     logarithms = (2,)
 
     @property
-    def precision(self) -> Floats:
+    def example_number(self) -> Floats:
         return self.zero
 
     @property
-    def held(self) -> int:
-        return 0 if self.samples.solves_intercept else 1
+    def fixed_unknowns(self) -> int:
+        return self.samples.fixed_unknowns
 
-    def noise(self) -> float:
-        return _NOISE / 10  # the answer is no longer stationary in the unknowns
+    def attainable_error(self) -> float:
+        return _ERROR_OF_A_WIDTH
 
     def start(self) -> Floats:
-        """Solve (d) with the first guess at gamma* for m0."""
+        """Solve (d) with the first guess at the critical rank over n for m0."""
 
         def excess(minus_log_odds: Floats, rows: Indices) -> tuple[Floats, None]:
             some, odds = self.at(rows), np.exp(-minus_log_odds)
-            gamma_star = starts.threshold_guess(some.samples.summary, odds)
-            return np.log(some.family.rank_over_n(odds)[0] / gamma_star), None
+            critical = starts.threshold_guess(some.samples.summary, odds)
+            return np.log(some.family.rank_over_n(odds)[0] / critical), None
 
-        # A family of bounded rank may have a root where the guess has none, so the search is too.
-        highest = -2 * np.log(epsilon(self.zero))
-        start = np.atleast_1d(self.zero)
-        found = increasing_root(excess, start, upper=highest, tolerance=starts.TOLERANCE)[0]
+        # With a bounded rank the guessed equation may have no root, though the true one has. So the
+        # search stops at odds of epsilon squared, and if it ends near there, the odds start at 1.
+        highest, start = -2 * np.log(epsilon(self.zero)), np.atleast_1d(self.zero)
+        found = increasing_root(excess, start, upper=highest, tolerance=_ROUGHLY)[0]
         minus_log_odds = np.where(found < 0.9 * highest, found, 0).reshape(np.shape(self.zero))
         beta, v = starts.at_threshold(self.samples.summary, np.exp(-minus_log_odds))
         return np.array([beta, v, minus_log_odds])
@@ -185,16 +195,16 @@ class _CriticalTask(Task):
         changes.append(State(0.0, _CONSTANT_MOMENTS, CONSTANT_SUMS._replace(odds=-odds), 0.0))
         first_two = _linearized(state, changes, beta)
         rank_over_n, rank_slope = self.family.rank_over_n(odds)
-        growth, one = rank_slope / rank_over_n, first_two.output
+        growth = rank_slope / rank_over_n
         slopes = [-changes[0].m0 / state.m0, -changes[1].m0 / state.m0, growth]
         return first_two._replace(
             residuals=(*first_two.residuals, log(rank_over_n / state.m0)),
             jacobian=[(*two, third) for two, third in zip(first_two.jacobian, slopes, strict=True)],
-            sizes=(*first_two.sizes, one),
-            scales=(*first_two.scales, one),
-            strides=(*first_two.strides, 2 * one),
+            residual_scales=(*first_two.residual_scales, 1.0),
+            step_scales=(*first_two.step_scales, 1.0),
+            longest_steps=(*first_two.longest_steps, 2.0),
             # Odds that neither the rank nor the classifier feels cannot be resolved, and need not.
-            roundings=(*first_two.roundings, 1 / (growth + v * v * odds)),
+            rounding_scales=(*first_two.rounding_scales, 1 / (growth + v * v * odds)),
         )
 
     def results(self, root: Root) -> Columns:

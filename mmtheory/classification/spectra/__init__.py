@@ -3,6 +3,7 @@
 from mmtheory.classification.spectra.base import FeatureSpectrum, Sums
 from mmtheory.classification.spectra.discrete import DiscreteSpectrum
 from mmtheory.classification.spectra.random_layer import InfiniteWidth, RandomLayer, WidthsOfLayer
+from mmtheory.classification.spectra.supplied import SuppliedSpectrum
 
 __all__ = [
     "DiscreteSpectrum",
@@ -10,5 +11,6 @@ __all__ = [
     "InfiniteWidth",
     "RandomLayer",
     "Sums",
+    "SuppliedSpectrum",
     "WidthsOfLayer",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Sums(NamedTuple):
     """Sums over the eigenvalues X and signal weights w^2 of a spectrum, with k = X / (X + lambda).
 
     The equations need 1 - s1 and s2 - s1^2, which are small for a small lambda, so those two are
-    held as `odds` and `spread`. Where they need not keep their last digits, use `from_six`.
+    held as `odds` and `spread`. `from_six` subtracts, and `CustomFeatures` mends the result.
 
     Examples
     --------
@@ -48,15 +48,15 @@ class Sums(NamedTuple):
 
     def slopes(self, lam: Any, e2: Any, t2: Any) -> Sums:
         """The slopes in log lambda, given e2 and t2: e1 and t1 with one more factor k."""
-        lost = lam * self.t1 / self.s1  # the slope of -log s1
+        decay = lam * self.t1 / self.s1  # the slope of -log s1
         return Sums(
             d1=-lam * self.e1,
             d2=-2 * lam * e2,
             e1=2 * (e2 - self.e1),
             s1=-lam * self.t1,
             t1=2 * (t2 - self.t1),
-            odds=lost / self.s1,
-            spread=2 * ((1 + self.spread) * lost - lam * t2 / self.s1**2),
+            odds=decay / self.s1,
+            spread=2 * ((1 + self.spread) * decay - lam * t2 / self.s1**2),
         )
 
 
@@ -65,12 +65,6 @@ class FeatureSpectrum(Batch, ABC):
 
     A subclass needs only `sums`. The shares add up to at most 1. Zero eigenvalues count in the
     means, and add nothing to them.
-
-    Attributes
-    ----------
-    cancels : bool
-        Whether `odds` and `spread` are found by subtraction, as by `Sums.from_six`. A fit that is
-        too steep for that, with m over 670 sigma, then raises instead of losing digits.
 
     Examples
     --------
@@ -84,27 +78,21 @@ class FeatureSpectrum(Batch, ABC):
     0.6225516498
     """
 
-    cancels: ClassVar[bool] = True
-
     @abstractmethod
     def sums(self, lam: Floats) -> Sums:
         """The sums at one lambda >= 0 for each point, elementwise."""
 
     def sums_and_slopes(self, lam: Floats) -> tuple[Sums, Sums]:
         """The sums, and their slopes in log lambda. Only Newton's steps depend on the slopes."""
-        step = epsilon(lam) ** (1 / 3)  # balances a central difference's error against rounding
-        sums, ahead, behind = (self.sums(lam * (1 + h)) for h in (0, step, -step))
-
-        def with_another_k(first: str, square: str) -> Any:
-            """e2 or t2, from the difference of whichever sum is moving, so that it keeps digits."""
-            one, other = (getattr(ahead, x) - getattr(behind, x) for x in (first, square))
-            at_small_lam = getattr(sums, first) + one / (4 * step)
-            at_large_lam = -other / (4 * step * np.where(lam > 0, lam, 1))
-            return np.where(
-                lam * getattr(sums, first) < getattr(sums, square), at_small_lam, at_large_lam
-            )[()]
-
-        return sums, sums.slopes(lam, with_another_k("e1", "d2"), with_another_k("t1", "s2"))
+        h = epsilon(lam) ** (1 / 3)  # balances a central difference's error against rounding
+        sums, ahead, behind = (self.sums(lam * (1 + change)) for change in (0, h, -h))
+        d_e1, d_t1 = (ahead.e1 - behind.e1) / (2 * h), (ahead.t1 - behind.t1) / (2 * h)
+        d_d2, d_s2 = (ahead.d2 - behind.d2) / (2 * h), (ahead.s2 - behind.s2) / (2 * h)
+        # e2 = e1 + e1'/2 keeps its digits at a small lambda, and -d2'/(2 lambda) at a large one.
+        twice_lam = 2 * np.where(lam > 0, lam, 1)
+        e2 = np.where(lam * sums.e1 < sums.d2, sums.e1 + d_e1 / 2, -d_d2 / twice_lam)
+        t2 = np.where(lam * sums.t1 < sums.s2, sums.t1 + d_t1 / 2, -d_s2 / twice_lam)
+        return sums, sums.slopes(lam, e2[()], t2[()])
 
     @property
     def mean(self) -> float:
@@ -130,8 +118,6 @@ class FeatureSpectrum(Batch, ABC):
 
 class SpectrumWithSlopes(FeatureSpectrum):
     """A spectrum that has its slopes in closed form too."""
-
-    cancels = False
 
     @abstractmethod
     def sums_and_slopes(self, lam: Floats) -> tuple[Sums, Sums]:

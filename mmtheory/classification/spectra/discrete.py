@@ -14,7 +14,7 @@ class DiscreteSpectrum(SpectrumWithSlopes):
 
     eigenvalues: Floats
     shares: Floats
-    signal: Floats
+    signal_weights: Floats
 
     def sums_and_slopes(self, lam: Floats) -> tuple[Sums, Sums]:
         """The sums, and their slopes in log lambda."""
@@ -26,7 +26,8 @@ class DiscreteSpectrum(SpectrumWithSlopes):
             else:
                 parts = chunks(lam.size, self.eigenvalues.size)
                 *sums, e2, t2 = np.hstack([self._block(lam[part]) for part in parts])
-            return Sums(*sums), Sums(*sums).slopes(lam, e2, t2)
+            named = Sums(*sums)
+            return named, named.slopes(lam, e2, t2)
 
     def _block(self, lam: Floats) -> tuple[Floats, ...]:
         """The fields of `Sums`, then e2 and t2."""
@@ -35,10 +36,10 @@ class DiscreteSpectrum(SpectrumWithSlopes):
         first = kept / shifted
         second = kept * first
         d1, d2, e1, e2 = (term @ self.shares for term in (kept, kept * kept, first, second))
-        s1, rest, t1, t2 = (term @ self.signal for term in (kept, lost, first, second))
+        s1, rest, t1, t2 = (term @ self.signal_weights for term in (kept, lost, first, second))
         odds = rest / s1
         deviation = kept * np.asarray(odds)[..., None] - lost  # k / s1 - 1, without cancellation
-        return d1, d2, e1, s1, t1, odds, deviation**2 @ self.signal, e2, t2
+        return d1, d2, e1, s1, t1, odds, deviation**2 @ self.signal_weights, e2, t2
 
     @property
     def mean(self) -> float:

@@ -15,6 +15,11 @@ from mmtheory.numerics.precision import epsilon
 from mmtheory.numerics.special import sqrt
 
 
+def _off_the_pole(lam: Floats) -> Any:
+    """Stands for 0 where the sums have a pole. Its square root is still far below rounding."""
+    return epsilon(lam) ** 4
+
+
 @dataclass(frozen=True, eq=False)
 class _OfActivation(SpectrumWithSlopes):
     linear: Any
@@ -43,9 +48,10 @@ class RandomLayer(_OfActivation):
         """The sums and their slopes, in forms that have no cancellation.
 
         All follow from g = E 1/(M + z), the positive root of ratio z g^2 + (z + 1 - ratio) g = 1.
+        Differentiating that in z gives the higher moments, as test_derivations.py does in sympy.
         """
         ratio, nu = self.p_over_d, self.nonlinear / self.linear
-        z = lam / self.linear + (nu + epsilon(lam) ** 4)  # never quite at the pole of the atom
+        z = lam / self.linear + (nu + _off_the_pole(lam))
         gap, total = 1 - ratio, 1 + ratio
         excess = 2 * z * total + gap * gap
         root = sqrt(z * z + excess)  # of the discriminant
@@ -96,7 +102,7 @@ class InfiniteWidth(_OfActivation):
         t1 = kept * resolvent
         # There are also infinitely many vanishing eigenvalues, of total mu2^2. At lambda = 0 their
         # rank is infinite; this keeps it merely huge.
-        pole = 1 / (lam + epsilon(lam) ** 4 * self.mean)
+        pole = 1 / (lam + _off_the_pole(lam) * self.mean)
         sums = Sums(
             d1=kept + self.nonlinear * pole,
             d2=kept**2,

@@ -1,8 +1,9 @@
 """The moments of the residual for any convex loss, from its slope alone.
 
-Let cap(x) = -V loss'(x) / sigma. The proximal map rises, so a fitted margin is below x just when
-omega is below x - sigma cap(x). Hence R is the length of the set of x for which omega lies in the
-*strip* from there to x, counted negative where the cap is, and
+Let cap(x) = -V loss'(x) / sigma, the r of a sample that is fitted to the margin x. The proximal map
+rises, so a fitted margin is below x just when omega is below x - sigma cap(x). Hence R is the
+length of the set of x for which omega lies in the *strip* from there to x, counted negative where
+the cap is, and
 
     E r = int P(strip) dy        E r^2 = 2 int E[(x - omega) / sigma; strip] dy
 
@@ -24,7 +25,7 @@ from mmtheory.laws.losses.moments import (
     in_chunks,
     packed,
 )
-from mmtheory.laws.losses.shape import Shape
+from mmtheory.laws.losses.outline import Outline
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.batch import take
 from mmtheory.numerics.bracket import increasing_root
@@ -46,7 +47,7 @@ class Convex(Protocol):
     """A loss, as far as this module needs it."""
 
     kinks: Sequence[float]
-    shape: Shape
+    outline: Outline
 
     def value(self, t: Floats) -> Floats:
         """The loss."""
@@ -98,7 +99,7 @@ def train_loss(loss: Convex, law: ClassLaw, score: Score) -> Floats:
 
 
 def _moments(loss: Convex, law: ClassLaw, score: Score) -> Floats:
-    panels = Panels(_edges(loss, law, score, _fitted_edges(loss, law, score)))
+    panels = Panels(_edges(loss, law, score)[0])
     y, owner = panels.flat()
     at = take(score, owner)
     cap = _cap(loss, at, y)
@@ -115,10 +116,12 @@ def _moments(loss: Convex, law: ClassLaw, score: Score) -> Floats:
     in_log_sigma = -value - y * in_a - in_log_cap
     table = panels.integrate(np.array([value, -in_a, -tau_in_a, in_log_sigma, in_log_cap]))
 
-    m0, least_m0 = table[:, 3], _LEAST_RESOLVED * panels.integrate(np.abs(rise[0]))
-    m0[1:, m0[0] < least_m0] = 0
-    m0[0] = np.maximum(m0[0], least_m0)
-    table[1, 0] = -m0[0]  # by its definition, m0 is also minus the slope of E r in the shift
+    r, slopes = packed(table, score.v.shape)  # views of the table, which is mended through them
+    least_m0 = _LEAST_RESOLVED * panels.integrate(np.abs(rise[0]))
+    for slope in slopes:
+        slope.m0[r.m0 < least_m0] = 0
+    np.maximum(r.m0, least_m0, out=r.m0)
+    slopes.shift.mean[:] = -r.m0  # by its definition, m0 is minus the slope of E r in the shift
     return table
 
 
@@ -130,9 +133,9 @@ def _strip_and_slopes(a: Floats, cap: Floats) -> tuple[Floats, ...]:
 
 def _train_loss(loss: Convex, law: ClassLaw, score: Score) -> Floats:
     """Integrate by parts, down from the largest fitted margin."""
-    fitted = _fitted_edges(loss, law, score)
+    edges, fitted = _edges(loss, law, score)
     least, largest = fitted[:, 0], fitted[:, -1]
-    panels = Panels(edges_within(_edges(loss, law, score, fitted), least, largest))
+    panels = Panels(edges_within(edges, least, largest))
     y, owner = panels.flat()
     at = take(score, owner)
     cap = _cap(loss, at, y)
@@ -152,8 +155,11 @@ def _cap(loss: Convex, score: Score, y: Floats) -> Floats:
     return cap.clip(-_WIDEST_CAP, _WIDEST_CAP)
 
 
-def _fitted_edges(loss: Convex, law: ClassLaw, score: Score) -> Floats:
-    """The y to which fitting moves the samples that lie on the edges of omega's own density."""
+def _edges(loss: Convex, law: ClassLaw, score: Score) -> tuple[Floats, Floats]:
+    """Edges in y that resolve the loss, and the density of omega at each end of the strip.
+
+    Also returns those of them to which fitting moves the edges of that density.
+    """
     left_out = score.shift[:, None] + law.score_edges(score.v)
     owner = np.arange(len(left_out)).repeat(left_out.shape[1])
 
@@ -161,12 +167,8 @@ def _fitted_edges(loss: Convex, law: ClassLaw, score: Score) -> Floats:
         # arcsinh keeps the secant steps sensible where the cap is exponentially large.
         return np.arcsinh(y - _cap(loss, take(score, owner[rows]), y) - left_out.flat[rows]), None
 
-    return increasing_root(excess, left_out.ravel())[0].reshape(left_out.shape)
-
-
-def _edges(loss: Convex, law: ClassLaw, score: Score, fitted: Floats) -> Floats:
-    """Edges in y that resolve the loss, and the density of omega at each end of the strip."""
-    of_scores = np.hstack([score.shift[:, None] + law.score_edges(score.v), fitted])
-    of_loss = (np.array(loss.shape.edges) - score.anchor[:, None]) / score.sigma[:, None]
+    fitted = increasing_root(excess, left_out.ravel())[0].reshape(left_out.shape)
+    of_scores = np.hstack([left_out, fitted])
+    of_loss = (np.array(loss.outline.edges) - score.anchor[:, None]) / score.sigma[:, None]
     lower, upper = of_scores.min(axis=1), of_scores.max(axis=1)
-    return edges_within(np.hstack([of_scores, of_loss]), lower, upper)
+    return edges_within(np.hstack([of_scores, of_loss]), lower, upper), fitted

@@ -8,12 +8,12 @@ import numpy as np
 from mmtheory.laws.losses.convex import strip
 from mmtheory.laws.losses.loss import Loss
 from mmtheory.laws.losses.moments import ClassLaw, ClassMoments, ClassSlopes, Score
-from mmtheory.laws.losses.shape import Shape
+from mmtheory.laws.losses.outline import Outline
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.special import normal_cdf, normal_pdf, positive_part_moments_in_the_tail
 
 _NO_CHANGE = ClassMoments(0.0, 0.0, 0.0, 0.0)
-_BALANCED = 1e-12  # a smaller difference between the labels' shares may be rounding
+_EQUAL_SHARES = 1e-12  # a smaller difference between the labels' shares may be rounding
 
 
 def shortfall(law: ClassLaw, gap: Floats, v: Floats) -> tuple[ClassMoments, ...]:
@@ -62,8 +62,8 @@ class HardMargin(Loss):
     margin: Any = 1.0
 
     per_point = ("margin",)
-    shape = Shape(least_from=1, least_until=np.inf, reach=1)
-    cost = 1
+    outline = Outline(argmin_low=1, argmin_high=np.inf, tangent_margin=1)
+    work = 1
 
     def value(self, t: Floats) -> Floats:
         """0 or inf."""
@@ -76,6 +76,8 @@ class HardMargin(Loss):
     def moments(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ClassSlopes]:
         """The moments of the residual, which does not depend on the step."""
         r, in_shift, in_v = shortfall(law, score.gap_to(self.margin), score.v)
+        # The gap is u - shift, and u is proportional to 1 / sigma. So the slope in log sigma is u
+        # times that in the shift, here and in the losses below.
         u = (self.margin - score.anchor) / score.sigma
         return r, ClassSlopes(in_shift, in_v, _times(in_shift, u, u), _NO_CHANGE)
 
@@ -83,7 +85,7 @@ class HardMargin(Loss):
         """No constant will do; this is the limit of the intercept as p/n grows."""
         return self.margin * (positive_share - negative_share)
 
-    def like_squared_hinge(self, step: Floats) -> tuple[Any, Any]:
+    def nearest_squared_hinge(self, step: Floats) -> tuple[Any, Any]:
         """It is one, of infinite curvature."""
         return self.margin, np.inf
 
@@ -92,8 +94,8 @@ class SquaredHinge(Loss):
     """(1 - t)_+^2, for which R = (1 - omega)_+ 2V / (1 + 2V)."""
 
     kinks: tuple[float, ...] = (1.0,)
-    shape = Shape(least_from=1, least_until=np.inf, reach=1)
-    cost = 5
+    outline = Outline(argmin_low=1, argmin_high=np.inf, tangent_margin=1)
+    work = 5
 
     def value(self, t: Floats) -> Floats:
         """The loss at each margin."""
@@ -129,7 +131,7 @@ class Square(SquaredHinge):
     """(1 - t)^2, which is the squared hinge with every sample active."""
 
     kinks = ()
-    shape = Shape(least_from=1, least_until=1, reach=1)
+    outline = Outline(argmin_low=1, argmin_high=1, tangent_margin=1)
 
     def slope(self, t: Floats) -> Floats:
         """The derivative of the loss."""
@@ -143,8 +145,8 @@ class Hinge(Loss):
     """(1 - t)_+, for which R = clip(1 - omega, 0, V)."""
 
     kinks = (1.0,)
-    shape = Shape(least_from=1, least_until=np.inf, reach=2, linear_at_zero=True)
-    cost = 5
+    outline = Outline(argmin_low=1, argmin_high=np.inf, tangent_margin=2, linear_at_zero=True)
+    work = 5
 
     def value(self, t: Floats) -> Floats:
         """The loss at each margin."""
@@ -179,4 +181,4 @@ class Hinge(Loss):
     def best_constant(self, positive_share: Any, negative_share: Any) -> Any:
         """The majority label, unless there is hardly one."""
         imbalance = positive_share - negative_share
-        return np.sign(imbalance) * (np.abs(imbalance) > _BALANCED)
+        return np.sign(imbalance) * (np.abs(imbalance) > _EQUAL_SHARES)

@@ -13,7 +13,7 @@ from mmtheory.laws.losses.moments import (
     in_chunks,
     packed,
 )
-from mmtheory.laws.losses.shape import Shape
+from mmtheory.laws.losses.outline import Outline
 from mmtheory.numerics.arrays import Floats
 from mmtheory.numerics.quadrature import ORDER, Panels, edges_within
 from mmtheory.numerics.special import expit, softplus
@@ -26,14 +26,15 @@ _TURNS = np.array([*np.arange(-21, 0.1, 1.5), 2.5, 6, 12, 22, 40])
 _LOG_ROUNDING = 38  # exp(-38) = 3e-17
 _MOST_EVEN_PANELS = 20  # about as many as the turns and the density's own edges would make
 _MAX_STEPS = 100
+_ROUNDING, _LEAST_CHANGE = 1e-16, 1e-13  # the second is the rounding of a log R of several hundred
 _NEGLIGIBLE_MARGIN = 500  # this far above log V, R is as good as 0 and does not yet underflow
 
 
 class LogisticLoss(Loss):
     """log(1 + exp(-t))."""
 
-    shape = Shape(least_from=np.inf, least_until=np.inf, reach=4 * np.log(2))
-    cost = 100
+    outline = Outline(argmin_low=np.inf, argmin_high=np.inf, tangent_margin=4 * np.log(2))
+    work = 100
 
     def value(self, t: Floats) -> Floats:
         """The loss at each margin."""
@@ -60,9 +61,9 @@ def _moments(law: ClassLaw, score: Score) -> Floats:
     panels, weights, omega = _rule(law, score)
     sigma, step = score.sigma[panels.owner], score.step[panels.owner]
     residual = _residual(omega, step)
-    stiffness = residual * expit(omega + residual)  # V loss'' at the fitted margin
-    prox_slope = 1 / (1 + stiffness)
-    r, taken = residual / sigma, stiffness * prox_slope  # taken = -dR/d omega
+    curvature = residual * expit(omega + residual)  # V loss'' at the fitted margin
+    prox_slope = 1 / (1 + curvature)
+    r, taken = residual / sigma, curvature * prox_slope  # taken = -dR/d omega
     taken_slope = taken * prox_slope**2 * (2 * residual / step - 1)
 
     # For each moment: the power of tau, the power of 1/sigma, the integrand, and the integrand's
@@ -122,14 +123,14 @@ def _residual(omega: Floats, step: Floats) -> Floats:
         residual = np.exp(log_r)
         fitted = omega + residual
         tail = np.exp(-np.abs(fitted))
-        stiffness = residual * np.where(fitted > 0, 1, tail) / (1 + tail)  # R expit(fitted)
+        curvature = residual * np.where(fitted > 0, 1, tail) / (1 + tail)  # R expit(fitted)
         excess = log_r - log_step + np.maximum(fitted, 0) + np.log1p(tail)
-        newton = excess / (1 + stiffness)
-        bend = stiffness * (1 + residual - stiffness) / (1 + stiffness)
+        newton = excess / (1 + curvature)
+        bend = curvature * (1 + residual - curvature) / (1 + curvature)
         change = newton / np.maximum(1 - newton * bend / 2, 0.5)  # at most twice Newton's step
         log_r -= change
         size = np.abs(change)  # a step leaves an error of about R^2 size^3
-        pending = (size * (size * (1 + residual)) ** 2 > 1e-16) & (size > 1e-13)
+        pending = (size * (size * (1 + residual)) ** 2 > _ROUNDING) & (size > _LEAST_CHANGE)
         if not pending.any():
             break
     return np.where(pending, np.nan, np.exp(log_r))

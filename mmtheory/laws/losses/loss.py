@@ -10,13 +10,15 @@ import numpy as np
 
 from mmtheory.laws.losses import convex
 from mmtheory.laws.losses.moments import ClassLaw, ClassMoments, ClassSlopes, Score
-from mmtheory.laws.losses.shape import Shape, jumps_of, shape_of
+from mmtheory.laws.losses.outline import Outline, jumps_of, outline_of
 from mmtheory.numerics.arrays import Floats, Indices
 from mmtheory.numerics.batch import Batch
 from mmtheory.numerics.bracket import increasing_root
+from mmtheory.numerics.errors import InputValueError
 
 _ON_A_KINK = 1e-11  # a root this near a kink is on it; the search stops a hundred times nearer
-_LADDER = 2 ** (np.arange(20) / 2)  # of margins; exp(-t) underflows past its top
+_MARGINS = 2 ** (np.arange(20) / 2)  # up to 724, past which exp(-t) underflows
+_EQUAL_SHARES = 1e-14  # the relative error of a label's share
 
 
 class Loss(Batch, ABC):
@@ -29,7 +31,7 @@ class Loss(Batch, ABC):
     Attributes
     ----------
     kinks : sequence of float
-        Where the slope or its derivative jumps. Those between -50 and 50 are found if left out.
+        Where the slope or its derivative jumps. Those between -50 and 50 may be left out.
 
     Examples
     --------
@@ -47,9 +49,9 @@ class Loss(Batch, ABC):
     """
 
     kinks: Sequence[float] = ()
-    shape: Shape  # set by `inspected`, unless the class knows its own
+    outline: Outline  # set by `inspected`, unless the class knows its own
 
-    cost: ClassVar[float] = 500  # of a point, where a maximum margin costs 1
+    work: ClassVar[float] = 500  # the time for a point, over that for a maximum margin
     same_for_both_classes: ClassVar[bool] = True  # so that, with no intercept, they can be pooled
 
     @abstractmethod
@@ -61,11 +63,13 @@ class Loss(Batch, ABC):
         """Its derivative; at a kink, that on either side."""
 
     def inspected(self) -> Self:
-        """A checked copy that knows its `shape` and its kinks. The original may yet change."""
-        shape = shape_of(self.value, self.slope, self.kinks)
-        kinks = sorted({*map(float, self.kinks), *jumps_of(self.slope, shape.edges)})
-        edges = tuple(sorted({*shape.edges, *kinks}))
-        return self.with_attributes(shape=shape._replace(edges=edges), kinks=kinks)
+        """A checked copy that knows its `outline` and its kinks. The original may yet change."""
+        if swept := self.varying():
+            raise InputValueError(f"only a link's parameters sweep, not a loss's {min(swept)}")
+        outline = outline_of(self.value, self.slope, self.kinks)
+        kinks = sorted({*map(float, self.kinks), *jumps_of(self.slope, outline.edges)})
+        edges = tuple(sorted({*outline.edges, *kinks}))
+        return self.with_attributes(outline=outline._replace(edges=edges), kinks=kinks)
 
     def moments(self, law: ClassLaw, score: Score) -> tuple[ClassMoments, ClassSlopes]:
         """The moments of the residual on one class, and their slopes."""
@@ -75,7 +79,7 @@ class Loss(Batch, ABC):
         """E loss(omega + R) over one class."""
         return convex.train_loss(self, law, score)
 
-    def fitted_from(self, label: int, fitted: float, step: Floats) -> Floats:
+    def inverse_prox(self, label: int, fitted: float, step: Floats) -> Floats:
         """The omega that the proximal map sends to the margin `fitted`, on a class."""
         omega: Floats = fitted + step * self.slope(np.full(1, fitted))[0]
         return omega
@@ -87,24 +91,29 @@ class Loss(Batch, ABC):
         def slope(b: Floats, rows: Indices) -> tuple[Floats, None]:
             rise, fall = plus[rows] * self.slope(b), minus[rows] * self.slope(-b)
             # Labels that balance to rounding must not tip a loss that is flat in b to one end.
-            return np.where(np.isclose(rise, fall, rtol=1e-14, atol=0), 0, rise - fall), None
+            return np.where(
+                np.isclose(rise, fall, rtol=_EQUAL_SHARES, atol=0), 0, rise - fall
+            ), None
 
         best = increasing_root(slope, np.zeros(plus.size))[0]
         for kink in (*self.kinks, *np.negative(self.kinks)):
             best[np.abs(best - kink) < _ON_A_KINK * max(abs(kink), 1)] = kink
         return best.reshape(np.shape(positive_share))[()]
 
-    def like_squared_hinge(self, step: Floats) -> tuple[Any, Any]:
+    def nearest_squared_hinge(self, step: Floats) -> tuple[Any, Any]:
         """The margin and curvature of a squared hinge that acts about as the loss does, for starts.
 
         For a short step, that is the one with the loss's height and slope at 0. A long step lifts
         samples to where the loss is least, or if it never stops falling, to the proximal map of 0.
         """
-        pull, margin = -self.slope(np.zeros(1))[0], self.shape.reach
-        if self.shape.least_from < np.inf:
-            taken = pull * step / (margin + pull * step)
-            margin = margin + taken * (self.shape.least_from - margin)
-            return margin, pull / margin
-        ladder = margin * _LADDER
-        log_steps = np.log(ladder) - np.log(np.maximum(-self.slope(ladder), 1e-300))
-        return np.interp(np.log(step), log_steps, ladder), pull / margin
+        psi, margin = -self.slope(np.zeros(1))[0], self.outline.tangent_margin
+        if self.outline.argmin_low < np.inf:
+            share_closed = (
+                psi * step / (margin + psi * step)
+            )  # of a sample's shortfall, by one step
+            margin = margin + share_closed * (self.outline.argmin_low - margin)
+            return margin, psi / margin
+        # prox(0) = t solves t = -V loss'(t), which is tabulated here as V against t.
+        margins = margin * _MARGINS
+        log_steps = np.log(margins) - np.log(np.maximum(-self.slope(margins), np.finfo(float).tiny))
+        return np.interp(np.log(step), log_steps, margins), psi / margin

@@ -4,7 +4,8 @@ Were a training sample left out, its label Y times its score would be
 
     omega = anchor + sigma (shift + v tau + Z)
 
-where tau is Y times the teacher's field G (less a pivot), and Z is an independent standard normal.
+where tau = Y (G - pivot) for the teacher's field G, and Z is an independent standard normal.
+docs/theory.md says what the anchor and the pivot are.
 Fitting the sample adds the residual R = prox(omega) - omega, where prox is the proximal map of the
 loss times a step V. The equations need four moments of r = R / sigma on each class.
 """
@@ -17,13 +18,14 @@ import numpy as np
 from mmtheory.numerics.arrays import Floats, Rows, chunks
 from mmtheory.numerics.batch import take
 
-Kernel: TypeAlias = Callable[..., Sequence[Floats]]
+Integrand: TypeAlias = Callable[..., Sequence[Floats]]
 
+POOLED = 0  # the label of both classes together, where nothing tells them apart
 _NODES_PER_POINT = 400  # about, for a loss that is integrated over the scores
 
 
 class Score(NamedTuple):
-    """The law of omega on one class, and the step."""
+    """The law of omega on one class, and the step V."""
 
     anchor: Any  # Y times the intercept of the best classifier that ignores the features
     shift: Any  # Y times beta
@@ -60,7 +62,7 @@ class ClassLaw(Protocol):
 
     @property
     def label(self) -> int:
-        """+1 or -1; or 0 for the two classes pooled."""
+        """+1, -1 or `POOLED`."""
 
     @property
     def moments(self) -> tuple[Any, Any, Any]:
@@ -73,11 +75,11 @@ class ClassLaw(Protocol):
     def at(self, rows: Rows) -> Self:
         """The same at some of the points."""
 
-    def expect(self, kernel: Kernel, gap: Floats, v: Floats, *corners: Floats) -> Floats:
-        """``E[tau^k h(gap - v tau)]`` for each h of `kernel`, with shape (h, k, points).
+    def expect(self, integrand: Integrand, gap: Floats, v: Floats, *kinks: Floats) -> Floats:
+        """``E[tau^k h(gap - v tau)]`` for each h of `integrand`, with shape (h, k, points).
 
-        ``kernel(a, *corners)`` gives the functions h at a. They are smoothed by Z: polynomials in a
-        except within a normal tail of 0 and of each of `corners`, and 0 below all of those.
+        ``integrand(a, *kinks)`` gives the functions h at a. They are smoothed by Z: polynomials in
+        a except within a normal tail of 0 and of each of `kinks`, and 0 below all of those.
         """
 
     def score_density(self, x: Floats, v: Floats) -> Floats:

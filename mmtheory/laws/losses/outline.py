@@ -16,33 +16,38 @@ from mmtheory.numerics.quadrature import ORDER, panel_rule
 _SEARCHED = 50.0  # kinks are found out to this margin, either way
 _FAR = 1e15  # a slope that has not changed sign by this margin never does
 _AGREEMENT = 1e-9  # between the loss and the integral of its slope
+_UNDERFLOWED = 1e-100  # of the slope at 0: exponential tails get there, and powers of t do not
+_ROUND_DIGITS = 11  # a margin that is this near to a shorter decimal is taken for that
 _BESIDE, _LEAST_JUMP = 1e-12, 1e-8  # a slope that changes so much within so little has jumped
 
-# Edges in units of the reach, which is 2 for exp(-t). A panel holds 4 e-folds of that slope near 0,
-# and 16 on the way to where it underflows. Further out they double, for slopes that are powers.
+# Edges in units of the tangent margin, which is 2 for exp(-t). A panel holds 4 e-folds of that
+# near 0, and 16 on the way to where it underflows. Further out they double, for powers of t.
 _EDGES = np.r_[0:20:2, 20:380:8, 380 * 2.0 ** np.arange(40)]
 
 
-class Shape(NamedTuple):
+class Outline(NamedTuple):
     """What the solver must know of a loss, besides its values."""
 
-    least_from: (
-        float  # the loss is at its minimum from this margin on; inf if it only approaches it
-    )
-    least_until: float  # and up to this one; inf if it never rises again
-    reach: float  # where the parabola with the loss's height and slope at 0 touches its infimum
+    argmin_low: float  # the least margin at which the loss is least; inf if there is none
+    argmin_high: float  # the greatest; inf if the loss never rises again
+    tangent_margin: float  # that of the squared hinge with the loss's height and slope at 0
     light_tail: bool = True  # whether the slope vanishes exponentially fast, or faster
-    linear_at_zero: bool = False
+    linear_at_zero: bool = False  # as the hinge is, which can leave the intercept undetermined
     edges: tuple[float, ...] = ()  # between which one panel integrates the slope
 
     @property
     def never_rises(self) -> bool:
         """Whether larger margins are never worse, so that separable data have no one minimiser."""
-        return self.least_until == np.inf
+        return self.argmin_high == np.inf
+
+    @property
+    def has_flat_bottom(self) -> bool:
+        """Whether the loss is least on an interval, and rises beyond it."""
+        return self.argmin_low < self.argmin_high < np.inf
 
 
-def shape_of(value: Function, slope: Function, kinks: Sequence[float]) -> Shape:
-    """The shape of a loss; or an error, if it is not convex, bounded below and falling at 0."""
+def outline_of(value: Function, slope: Function, kinks: Sequence[float]) -> Outline:
+    """The outline of a loss; or an error, if it is not convex, bounded below and falling at 0."""
     declared = real_array("kinks", kinks).ravel()
 
     def loss_at(t: Floats) -> Floats:
@@ -68,19 +73,30 @@ def shape_of(value: Function, slope: Function, kinks: Sequence[float]) -> Shape:
     just_past_zero = slope_at(np.array([np.finfo(float).tiny]))[0]
     if not just_past_zero < 0:
         raise InputValueError(f"the loss must be falling at 0, but its slope is {just_past_zero}")
-    least_from = _first_margin_where(lambda t: slope(t) >= 0)
-    least_until = _first_margin_where(lambda t: slope(t) > 0)
-    if least_from < np.inf and abs(slope_at(np.array([0.99 * least_from]))[0]) < 1e-100 * unit:
-        least_from = np.inf  # the slope has only underflowed
-    at_zero, far, lowest = loss_at(np.minimum([0, _FAR**0.5, _FAR], least_from))
+    argmin_low = _first_margin_where(lambda t: slope(t) >= 0)
+    argmin_high = _first_margin_where(lambda t: slope(t) > 0)
+    if (
+        argmin_low < np.inf
+        and abs(slope_at(np.array([0.99 * argmin_low]))[0]) < _UNDERFLOWED * unit
+    ):
+        argmin_low = np.inf  # the slope has only underflowed
+    at_zero, far, lowest = loss_at(np.minimum([0, _FAR**0.5, _FAR], argmin_low))
     if far - lowest > (at_zero - far) / 10:  # as for -log t, which falls alike in every decade
         raise InputValueError(f"the loss must be bounded below, but is {lowest} at {_FAR:g}")
-    reach = 2 * (at_zero - lowest) / -just_past_zero
-    light_tail = least_from < np.inf or abs(slope_at(np.array([1e4 * reach]))[0]) < 1e-100 * unit
-    near_zero = slope_at(1e-3 * reach * np.array([-1.0, 1.0]))
-    all_edges = np.unique([*edges, *reach * _EDGES, *-reach * _EDGES]).tolist()
-    return Shape(
-        least_from, least_until, reach, light_tail, near_zero[0] == near_zero[1], tuple(all_edges)
+    tangent_margin = 2 * (at_zero - lowest) / -just_past_zero
+    light_tail = (
+        argmin_low < np.inf
+        or abs(slope_at(np.array([1e4 * tangent_margin]))[0]) < _UNDERFLOWED * unit
+    )
+    near_zero = slope_at(1e-3 * tangent_margin * np.array([-1.0, 1.0]))
+    all_edges = np.unique([*edges, *tangent_margin * _EDGES, *-tangent_margin * _EDGES]).tolist()
+    return Outline(
+        argmin_low=argmin_low,
+        argmin_high=argmin_high,
+        tangent_margin=tangent_margin,
+        light_tail=light_tail,
+        linear_at_zero=near_zero[0] == near_zero[1],
+        edges=tuple(all_edges),
     )
 
 
@@ -96,7 +112,7 @@ def jumps_of(slope: Function, edges: Sequence[float]) -> list[float]:
         is_past = slope(middle) > halfway
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
     # The jump is on one of two neighbouring doubles; a user's kink is the rounder of them.
-    round_number = np.round(high, 11) + 0.0
+    round_number = np.round(high, _ROUND_DIGITS) + 0.0
     is_round = (low <= round_number) & (round_number <= high)
     return sorted(set(np.where(is_round, round_number, high).tolist()))
 
