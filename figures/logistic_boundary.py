@@ -12,10 +12,8 @@ def draw(small=False):
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
     strengths = np.linspace(0, 10, 3 if small else 80)
     for offset, color, dashes in ((0, "#0072B2", "-"), (3, "#D55E00", "--")):
-        models = [
-            mm.IndependentFeatures(mm.Logistic(s, offset), fit_intercept=True) for s in strengths
-        ]
-        thresholds = [model.threshold().p_over_n for model in models]
+        swept = mm.IndependentFeatures(mm.Logistic(strengths, offset), fit_intercept=True)
+        thresholds = swept.threshold().p_over_n
         left.plot(strengths, thresholds, dashes, color=color, label=f"offset {offset}")
 
         model = mm.IndependentFeatures(mm.Logistic(2, offset), fit_intercept=True)
