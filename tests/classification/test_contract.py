@@ -23,9 +23,11 @@ from mmtheory.classification.spectra import (
     WidthsOfLayer,
 )
 from mmtheory.laws.losses import NAMED_LOSSES, HardMargin, checked_loss
+from mmtheory.laws.losses.convex import strip
+from mmtheory.laws.losses.hinges import shortfall
 from mmtheory.laws.losses.moments import Score
 from mmtheory.numerics.batch import take
-from mmtheory.numerics.special import normal_cdf
+from mmtheory.numerics.special import normal_cdf, normal_pdf
 from tests.classification import parts
 
 POINTS = 4  # in every batch below
@@ -244,3 +246,16 @@ def test_a_systems_jacobian_equals_differences(system, unknowns):
     for move, column in zip(np.eye(unknowns)[..., None], jacobian, strict=True):
         expected = difference(lambda h, move=move: system.linearize(x + h * move).residuals)
         assert_allclose(table(*column), expected, rtol=1e-7, atol=1e-8)
+
+
+def test_a_shortfall_beside_a_rare_class_keeps_its_digits_far_in_the_tail():
+    (rare, _), gap = Samples.of(LinkLaw(mm.Probit(0, -3)), intercept=True).classes, np.array([-7.0])
+    exact = quad(lambda r: r * r * np.exp(-7 * r - r * r / 2), 0, 20, epsabs=0, epsrel=1e-13)[0]
+    m2 = shortfall(rare, gap, np.zeros(1))[0].m2 / rare.moments[0]
+    assert_allclose(m2, exact * normal_pdf(7.0), rtol=2e-14)
+
+
+@pytest.mark.parametrize("cap", [1e-9, -1e-4, 0.04, 0.06])
+def test_a_narrow_strip_keeps_its_digits(cap):
+    exact = quad(lambda r: r * r * normal_pdf(0.7 - r), 0, cap, epsabs=0, epsrel=1e-13)[0]
+    assert_allclose(strip(np.array([[0.7]]), np.array([cap])).squared_depth, exact, rtol=1e-10)

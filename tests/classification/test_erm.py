@@ -8,6 +8,7 @@ from scipy.special import expit
 from sklearn.svm import SVC
 
 import mmtheory as mm
+from mmtheory.classification.solve import null_classifier
 from tests.models import LOSSES, log_floats, models, ratios, threshold
 
 
@@ -185,3 +186,26 @@ def test_the_optimal_ridge_may_be_a_limit():
     best = unbalanced.optimal_ridge(loss="square", p_over_n=100)
     assert (best.ridge, best.norm) == (np.inf, 0)
     assert_allclose(best.test_error, 1 - mm.Probit(1)(np.sqrt(0.5)), rtol=1e-10)
+
+
+def test_the_hinge_intercept_is_undetermined_for_labels_that_are_balanced_but_not_symmetric():
+    own, named = (
+        mm.IndependentFeatures(link, fit_intercept=True).erm(loss="hinge", ridge=[4, 5], p_over_n=1)
+        for link in (mm.Logistic(2, 1e-6), mm.Logistic(2))
+    )
+    assert_array_equal([own.exists, named.exists], [[True, False]] * 2)
+
+
+def test_a_failed_null_threshold_raises(monkeypatch):
+    monkeypatch.setattr(null_classifier, "_critical_rank", lambda *parts: np.full(1, np.nan))
+    model = mm.IndependentFeatures(mm.Logistic(1, -2), fit_intercept=True)
+    with pytest.raises(mm.ConvergenceError):
+        model.erm(loss="hinge", ridge=1, p_over_n=0.2)
+
+
+def test_the_hinge_keeps_its_digits_as_the_step_vanishes():
+    """Every sample is then on the linear part, so theta is the mean of y x over the ridge."""
+    ridge = np.array([1e4, 1e8, 1e12])
+    result = mm.IndependentFeatures(mm.Sign()).erm(loss="hinge", ridge=ridge, p_over_n=1e-9)
+    assert_allclose(result.norm * ridge, np.sqrt(2 / np.pi + 1e-9), rtol=1e-12)
+    assert_allclose(result.sigma * ridge, np.sqrt(1e-9), rtol=1e-10)

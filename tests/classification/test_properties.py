@@ -196,3 +196,17 @@ def test_results_broadcast_and_make_a_frame():
     assert pd.DataFrame(result.to_dict())["p_over_n"].tolist() == [1, 0.5, 4, 2, 9, 4.5]
     assert isinstance(model.max_margin(p_over_d=4, n_over_d=2).margin, float)
     assert model.max_margin(p_over_d=[], n_over_d=2).margin.shape == (0,)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: model.threshold(),
+        lambda model: model.max_margin(p_over_n=0.1),
+        lambda model: model.erm(loss="hinge", ridge=0, p_over_n=0.1),
+    ],
+)
+def test_a_failed_threshold_is_not_taken_for_inseparable_data(call, monkeypatch):
+    monkeypatch.setattr(starts, "at_threshold", lambda law, odds: np.nan * np.array([odds, odds]))
+    with pytest.raises(mm.ConvergenceError):
+        call(mm.IndependentFeatures(mm.Logistic()))

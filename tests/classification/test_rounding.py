@@ -52,3 +52,8 @@ def test_a_teacher_in_the_null_space_is_no_signal():
 def test_a_matrix_that_is_truly_indefinite_is_refused_in_any_precision():
     with pytest.raises(ValueError, match="positive semi-definite"):
         rank(np.float32([[1, 1.001], [1.001, 1]]))
+
+
+def test_a_matrix_written_to_a_dozen_digits_shows_its_noise_by_a_negative_eigenvalue():
+    X = np.random.default_rng(0).standard_normal((5, 40))
+    assert rank((X.T @ X).round(10)) == 5
