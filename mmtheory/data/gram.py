@@ -25,6 +25,8 @@ CLEAR_OF_ROUNDING = 10
 # A matrix may have passed through single precision or a text file before it became doubles. An
 # asymmetry or negative eigenvalue up to this share of the diagonal is put down to that.
 _LARGEST_NOISE = 1e-4
+# Of so many eigenvalues of noise, the largest is seldom this many times the most negative.
+_ENOUGH_NOISE, _LOPSIDED = 12, 2.5
 
 
 def unit_gram(h: FunctionLike, X: ArrayLike) -> Floats:
@@ -150,9 +152,17 @@ class Gram:
         features = lengths[:, None] * vectors[:, kept] * np.sqrt(values[kept])
         left, singular, _ = np.linalg.svd(features, full_matrices=False)
         coefficients = (left / (singular**2 + alpha)) @ (left.T @ targets)
-        return DualFit(
-            coefficients, bool(np.any(values[kept] < CLEAR_OF_ROUNDING * self.resolution))
-        )
+        barely_kept = np.any(values[kept] < CLEAR_OF_ROUNDING * self.resolution)
+        return DualFit(coefficients, bool(barely_kept) or _stands_out(values[~kept]))
+
+
+def _stands_out(dropped: Floats) -> bool:
+    """Whether the largest of some rising eigenvalues is real, though it is within the resolution.
+
+    The resolution is a bound, and the true noise is often far less. Noise moves eigenvalues down as
+    often as up, so among enough of them the most negative one shows its size.
+    """
+    return bool(dropped.size >= _ENOUGH_NOISE and dropped[-1] > _LOPSIDED * abs(dropped[0]))
 
 
 def shifted_cholesky(matrix: Floats, shift: Floats | float) -> Floats | None:

@@ -74,6 +74,9 @@ class MaxMarginFit(Tabular):
         names = ("separable", "margin", "margin_upper", "intercept")
         return {name: np.array([getattr(self, name)]) for name in names}
 
+    def _caption(self) -> str:
+        return f"MaxMarginFit, with {self.classes[1]!r} as the class +1"
+
 
 def fit_max_margin(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> MaxMarginFit:
     """Fit the hard-margin linear classifier exactly.

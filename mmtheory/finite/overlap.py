@@ -109,11 +109,15 @@ class Separation(Tabular):
         columns = np.arange(self._width)
         return {
             "column": columns,
+            "name": np.array([*self.names, "(intercept)"][: self._width]),
             "kind": np.full(self._width, self.kind),
             "infinite": np.array([self.infinite.get(j, np.nan) for j in range(self._width)]),
             "aliased": np.isin(columns, self.aliased),
             "separating": np.isin(columns, self.separating),
         }
+
+    def _caption(self) -> str:
+        return f"Separation, with {self.classes[1]!r} as the class +1"
 
 
 def separation(X: ArrayLike, y: ArrayLike, fit_intercept: bool = True) -> Separation:

@@ -36,7 +36,7 @@ class RidgeRisk(Record):
         n kappa, in the units of `alpha`: the ridge given plus that induced by unlearned levels.
     refused, reason
         Where ``refused="nan"`` has put NaN in the computed fields, and why; the reason is empty
-        elsewhere. They are not among the columns of `to_dict`.
+        elsewhere. They are `extra` columns.
 
     Examples
     --------
@@ -47,6 +47,7 @@ class RidgeRisk(Record):
     """
 
     inputs = ("n", "width", "alpha", "noise_variance")
+    extra_fields = ("refused", "reason")
 
     n: Floats
     width: Floats | None

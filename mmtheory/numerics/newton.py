@@ -75,8 +75,9 @@ def solve(system: System, start: Floats) -> Root:
     """Solve a batch of systems, each point stopping alone.
 
     Newton's method squares the error, so a point is done once it has taken a step whose square is
-    rounding. An ill-conditioned one is also done when its steps stop shrinking, at a size
-    that `System.attainable_error` explains. Extended numbers must start near the root.
+    rounding. An ill-conditioned one is also done when its steps and residuals stop
+    shrinking, at a size that `System.attainable_error` explains.
+    Extended numbers must start near the root.
     """
     with np.errstate(all="ignore"):  # a wild iterate fails its point, which is then bracketed
         if start.ndim > 1:
@@ -111,6 +112,7 @@ class _Search:
         leniency = 1 if count == len(start) else _INNER_LENIENCY
         x, active = start.copy(), np.ones(shape, bool)
         last_size: Any = np.inf
+        last_misfit: Any = np.inf
         last_move: Any = []
         trust: Any = 1.0  # the share of a stride that a step may take
         for _ in range(_MAX_STEPS):
@@ -118,16 +120,15 @@ class _Search:
             linear = system.linearize(x)
             step = _back_substitute(_eliminate(linear, free))
             size = _size(step, linear.step_scales[free])
+            misfit = _size(linear.residuals[free], linear.residual_scales[free])
 
             done = size <= tolerance
-            stalled = size > last_size / 2  # no better than bisection, as happens in the rounding
-            if np.count_nonzero(done | stalled):
+            # Steps in the logarithm of a tiny root do not shrink either, but their misfit does.
+            stalled = (size > last_size / 2) & (misfit >= last_misfit / 2)
+            if np.count_nonzero(stalled):
                 roundings = _size(step, linear.rounding_scales[free]) / eps
                 done |= stalled & (roundings <= leniency * system.attainable_error())
-                for residual, usual in zip(
-                    linear.residuals[free], linear.residual_scales[free], strict=True
-                ):
-                    done &= abs(residual) <= _LARGEST_RESIDUAL * usual
+            done &= misfit <= _LARGEST_RESIDUAL
 
             move = [*map(operator.truediv, step, linear.longest_steps[free])]
             if np.count_nonzero(sum(map(abs, move)) > trust):
@@ -145,12 +146,13 @@ class _Search:
             remaining = np.count_nonzero(going)
             if not remaining:
                 break
-            last_size, last_move = size, move
+            last_size, last_misfit, last_move = size, misfit, move
             if remaining < going.size:
                 active[active] = going
                 rows = np.flatnonzero(going)
                 system, x = system.at(rows), x[:, rows]
-                last_size, last_move = size[rows], [part[rows] for part in move]
+                last_size, last_misfit = size[rows], misfit[rows]
+                last_move = [part[rows] for part in move]
                 trust = np.broadcast_to(trust, going.shape)[rows]
         return Root(root.x, root.output[()], root.converged[()])
 

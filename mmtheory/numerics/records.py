@@ -115,12 +115,12 @@ class Record(Tabular):
         coords = dict(coords)
         for axis, dim in enumerate(dims):
             if dim in values:  # a variable that has a dimension's name can only be its coordinate
-                line = _along(values.pop(dim), axis)
-                if line is None:
+                line = _along(values.pop(dim), axis) if dim in self._given() else None
+                if line is None or not np.array_equal(coords.setdefault(dim, line), line):
                     raise InputValueError(
-                        f"the dimension {dim!r} has the name of a field; rename it"
+                        f"the dimension {dim!r} has the name of a field, but not its values; "
+                        "rename it"
                     )
-                coords.setdefault(dim, line)
         # A scalar coordinate, as `sel` leaves one, gives way to the field of the same name.
         coords = {name: coord for name, coord in coords.items() if name not in values}
         return xarray.Dataset(
@@ -132,10 +132,13 @@ class Record(Tabular):
         present = self._present()
         return tuple(name for name in self.inputs if name in present)
 
+    def _given(self) -> tuple[str, ...]:
+        return self._arguments or self.input_names()
+
     def _axis_names(self, shape: tuple[int, ...]) -> tuple[str, ...]:
-        present, names, given = self._present(), [], self._arguments or self.input_names()
+        present, names = self._present(), []
         for axis in range(len(shape)):
-            lines = {name: _along(np.asarray(present[name]), axis) for name in given}
+            lines = {name: _along(np.asarray(present[name]), axis) for name in self._given()}
             varying = (k for k, x in lines.items() if x is not None and np.any(x != x[:1]))
             names.append(next(varying, f"dim_{axis}"))
         return tuple(names)

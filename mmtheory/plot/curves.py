@@ -75,9 +75,12 @@ def curve(
         runs = as_simulations(result) + runs
         if not runs:
             raise InputValueError("result must hold at least one simulation, got none")
-        theory, inputs, columns = None, runs[0].input_names(), _summary(runs)
+        inputs = (*runs[0].input_names(), *runs[0].link_parameters())
+        theory, columns = None, _summary(runs)
     else:
         theory, inputs, columns = result, result.input_names(), result.to_dict()
+        if field in result.extra_fields:
+            columns[field] = np.ravel(getattr(result, field))
     numeric = [name for name, column in columns.items() if column.dtype.kind != "U"]
     inputs = tuple(name for name in inputs if name in numeric)
     shown = (ax.get_xlabel(), ax.get_ylabel()) if ax is not None else ("", "")
@@ -191,7 +194,9 @@ def _summary(runs: Sequence[Trials]) -> Columns:
                 for run in runs
             ]
             columns[name], columns[f"{name}_se"] = np.array(rows, dtype=float).T
-    return columns
+    links = [run.link_parameters() for run in runs]
+    shared = [name for name in links[0] if all(name in link for link in links)]
+    return columns | {name: np.array([link[name] for link in links]) for name in shared}
 
 
 def _with_label(label: str, names: list[str]) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -19,7 +20,8 @@ from mmtheory.simulation.checkpoint import Checkpoint, checkpoint_path, has_begu
 from mmtheory.simulation.distributions import TEST_CHUNK, Sampler, source_of
 from mmtheory.simulation.estimators import LOSS_FUNCTIONS, have_sklearn
 from mmtheory.simulation.experiment import Experiment
-from mmtheory.simulation.identity import Identity
+from mmtheory.simulation.fingerprints import Fingerprint
+from mmtheory.simulation.identity import Identity, users_functions
 from mmtheory.simulation.results import Trials
 from mmtheory.simulation.trials import Seed, run_trials
 
@@ -84,9 +86,24 @@ class Simulation(Trials):
     surrogate_loss: Floats | None = None
     largest_coef: Floats | None = None
     largest_dual: Floats | None = None
+    _functions: Mapping[str, Fingerprint] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["_functions"] = users_functions(self.model)
+
+    def link_parameters(self) -> dict[str, float]:
+        """Return the parameters of the link, by name."""
+        return {name: getattr(self.model.link, name) for name in self.model.link.per_point}
 
     def theory(self) -> Record:
         """Return the model's `max_margin` or `erm` result at the simulated ratios."""
+        for name, now in users_functions(self.model).items():
+            if not now.matches(self._functions[name].sums):
+                raise InputValueError(
+                    f"the {name} has changed since these trials were run, so its theory is not "
+                    "theirs; restore it, or simulate again"
+                )
         if self.loss is None or self.ridge is None:
             return self.model.max_margin(**self._ratios())
         return self.model.erm(loss=self.loss, ridge=self.ridge, **self._ratios())

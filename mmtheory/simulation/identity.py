@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mmtheory.classification import Model
 from mmtheory.laws import Activation, Link
 from mmtheory.numerics.errors import InputValueError
 from mmtheory.simulation import fingerprints, version_1
@@ -43,16 +44,12 @@ class Identity:
         model = experiment.model
         names = ("n", "p", "d", "features", "loss", "ridge", "kappa", "test_size")
         settings = {name: getattr(experiment, name) for name in names}
-        arrays, functions = {}, {}
+        arrays, functions = {}, users_functions(model)
         for name, value in model.arguments().items():
             if isinstance(value, Link):
                 settings[name] = repr(value)
-                if not value.is_immutable:  # then its repr need not tell all of it
-                    functions[name] = fingerprints.of_function(experiment.source.link)
             elif isinstance(value, Activation):
                 settings[name] = value.function
-                if not isinstance(value.function, str):
-                    functions[name] = fingerprints.of_function(value)
             elif value is None or isinstance(value, bool):
                 settings[name] = value
             else:
@@ -83,6 +80,17 @@ class Identity:
                 f"{' and '.join(changed)}. Give another path or, if nothing has changed but the "
                 "machine or NumPy, pass trust_checkpoint=True (--trust-checkpoint)."
             )
+
+
+def users_functions(model: Model) -> dict[str, Fingerprint]:
+    """Fingerprints of those of a model's arguments that their repr need not tell all of."""
+    functions = {}
+    for name, value in model.arguments().items():
+        if isinstance(value, Link) and not value.is_immutable:
+            functions[name] = fingerprints.of_function(model.field_link())
+        if isinstance(value, Activation) and not isinstance(value.function, str):
+            functions[name] = fingerprints.of_function(value)
+    return functions
 
 
 def require_equal(theirs: Mapping[str, Any], ours: Mapping[str, Any], path: Path) -> None:

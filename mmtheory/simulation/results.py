@@ -66,6 +66,10 @@ class Trials(Record, ABC):
     def theory(self) -> Record:
         """Return the theory's result at the simulated point."""
 
+    def link_parameters(self) -> dict[str, float]:
+        """Return the parameters of the model's link, by name, if it has one."""
+        return {}
+
     def estimate(self, quantity: str) -> tuple[float, float]:
         """Return a quantity's mean and standard error, over the trials in which it exists."""
         measured = self._measured()

@@ -186,3 +186,13 @@ def test_no_points_give_no_answers(question):
     arguments = {k: [] if isinstance(x, list) else x for k, x in ONE_RATIO[question].items()}
     answer = getattr(model, question.split()[0])(**arguments)
     assert {column.size for column in columns(answer).values()} == {0}
+
+
+@pytest.mark.parametrize(("dim", "factor"), [("p_over_n", 2), ("ridge", 1), ("norm", 1)])
+def test_a_dimension_never_stands_in_for_a_field_of_its_name(dim, factor):
+    axis = xr.DataArray([1.0, 2], {dim: [1.0, 2]})
+    best = mm.IndependentFeatures(mm.Logistic()).optimal_ridge(
+        loss="square", p_over_n=factor * axis
+    )
+    with pytest.raises(ValueError, match=f"{dim}' has the name of a field"):
+        best.to_xarray()

@@ -135,7 +135,7 @@ def test_a_users_spectrum_keeps_its_digits_for_noiseless_labels():
     own = mm.CustomFeatures(mm.Sign(), parts.Levels(*levels))
     named = mm.IndependentFeatures(mm.Sign(), levels[0], np.sqrt(levels[2] / levels[0]), levels[1])
     found, expected = (m.max_margin(p_over_n=np.geomspace(1e-20, 1e10, 31)) for m in (own, named))
-    assert_allclose(found.margin, expected.margin, rtol=1e-11)
+    assert_allclose([found.margin, found.pi1], [expected.margin, expected.pi1], rtol=1e-11)
     assert_allclose(found.test_error, expected.test_error, rtol=1e-11)
     assert_allclose(*(m.ratio_for(test_error=0.2) for m in (own, named)), rtol=1e-9)
     exact = own.max_margin(p_over_n=1, digits=20).margin

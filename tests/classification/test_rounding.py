@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mmtheory as mm
+from mmtheory.classification.models.covariance import to_levels
+from mmtheory.numerics.precision import extended, working_precision
 
 LINK = mm.Logistic(1)
 
@@ -57,3 +59,20 @@ def test_a_matrix_that_is_truly_indefinite_is_refused_in_any_precision():
 def test_a_matrix_written_to_a_dozen_digits_shows_its_noise_by_a_negative_eigenvalue():
     X = np.random.default_rng(0).standard_normal((5, 40))
     assert rank((X.T @ X).round(10)) == 5
+
+
+@pytest.mark.parametrize("unit", [1e4, 3e8, 1e14])
+def test_features_in_mixed_units_keep_their_rank_and_their_digits(unit):
+    X = np.random.default_rng(0).standard_normal((300, 6)) * [1, unit, 1, 1 / unit, 1, 1]
+    model = mm.IndependentFeatures(LINK, np.cov(X.T))
+    with working_precision(100):
+        exact = to_levels(model.covariance, None, None, extended)
+    assert_allclose(model.levels.eigenvalues, exact.eigenvalues.astype(float), rtol=2e-10)
+    assert_allclose(model.rho, float(exact.rho), rtol=1e-12)
+    assert rank(np.cov(np.column_stack([X, X[:, 0] + X[:, 2]]).T)) == 6
+
+
+@pytest.mark.parametrize("constant", [0, 0.1, 2024.7, 1e6 / 3])
+def test_a_constant_column_has_no_rank(constant):
+    X = np.random.default_rng(0).standard_normal((999, 3))
+    assert rank(np.cov(np.column_stack([X, np.full((999, 2), constant)]).T)) == 3

@@ -42,3 +42,15 @@ def test_it_agrees_with_simulation_and_with_more_digits():
     assert abs(mean - theory[1]) < 4 * error < 0.15 * theory[1]
     exact = model.fixed_point(kappa=[0.1, 1.5], p_over_n=0.15, digits=15).surrogate_loss
     assert_allclose(theory, exact.astype(float), rtol=1e-12)
+
+
+@settings(max_examples=6)
+@given(models)
+def test_on_the_threshold_it_rises_faster_than_kappa_squared_however_small_kappa_is(model):
+    kappa = np.geomspace(1e-5, 1, 60)
+    on, below = (
+        model.fixed_point(kappa=kappa, **ratios(model, threshold(model) * share)).surrogate_loss
+        for share in (1, 1 - 1e-13)
+    )
+    assert np.all(np.diff(on / kappa**2) > 0)
+    assert_allclose(on, below, rtol=1e-6)

@@ -200,3 +200,13 @@ def test_the_theory_is_refused_where_exact_repeats_mislead_it():
     X, y = np.tile(rng.normal(size=(30, 30)), (2, 1)), rng.normal(size=60)
     with pytest.raises(mm.NoTheoryError, match=r"rows \(0, 30\), \(1, 31\)"):
         mm.kernel_learning_curve(rbf(X), y, 25, method="theory")
+
+
+@pytest.mark.parametrize("scale", [1000, 2000])
+@pytest.mark.parametrize("alpha", [0, 30])
+def test_a_real_direction_within_the_resolution_is_not_dropped_in_silence(scale, alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 20))
+    y, Z = X[:, 0] + 0.5 * rng.normal(size=300), (X * [1, *[scale] * 19]).astype("f4")
+    with pytest.raises(mm.ConvergenceError, match="depends on the rounding of gram"):
+        mm.kernel_learning_curve(Z @ Z.T, y, n=100, alpha=alpha, rng=0)

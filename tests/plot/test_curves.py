@@ -127,3 +127,21 @@ def test_gaps_where_a_kernels_theory_is_refused_are_explained_once():
     assert 0 < fit.refused.sum() < 40
     ax = mm.plot.curve(fit, ax=mm.plot.curve(fit))
     assert [text.get_text() for text in ax.texts] == ["gaps: theory refused"]
+
+
+def test_simulations_find_their_place_in_a_sweep_over_the_link():
+    runs = [mm.simulate(mm.IndependentFeatures(mm.Logistic(s)), 10, 20, trials=2) for s in (1, 8)]
+    model = mm.IndependentFeatures(mm.Logistic([[1], [8]]))
+    ax = mm.plot.curve(model.max_margin(p_over_n=[1, 2, 3]), simulations=runs)
+    theory, points = (
+        [x.get_color() for x in ax.lines if x.get_gid() == gid] for gid in ("theory", "simulation")
+    )
+    assert points == theory
+    ax = mm.plot.curve(model.max_margin(p_over_n=2), "margin", simulations=runs)
+    assert [list(x.get_xdata()) for x in ax.lines if x.get_gid()] == [[1, 8]] * 2
+    assert mm.plot.curve(model.max_margin(p_over_n=2), "sigma").get_ylabel() == "sigma"
+
+
+def test_a_threshold_at_one_width_is_drawn_against_the_link():
+    ax = mm.plot.curve(mm.RandomFeatures(mm.Logistic([0, 1, 2]), "tanh").threshold(p_over_d=2))
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("signal strength", "$n/d$")

@@ -172,3 +172,17 @@ class TestReproducibility:
         assert len(executed) == 2
         assert sum(executed.values()) > 0
         assert_equal(on_cluster, self.run())
+
+
+@pytest.mark.parametrize("role", ["link", "activation"])
+def test_a_run_is_never_compared_with_the_theory_of_a_changed_function(role):
+    slope = [1.0]
+    parts = {"link": mm.Logistic(), "activation": "tanh"}
+    parts[role] = mm.CustomLink(lambda t: mm.Probit(slope[0])(t))
+    run = mm.simulate(mm.RandomFeatures(**parts), n=10, p=20, d=5, trials=2, rng=0, test_size=1)
+    before = run.theory().margin
+    slope[0] = 5.0
+    with pytest.raises(ValueError, match=f"the {role} has changed"):
+        run.compare()
+    slope[0] = 1.0
+    assert run.theory().margin == before

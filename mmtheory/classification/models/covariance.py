@@ -17,7 +17,7 @@ from mmtheory.numerics.values import frozen
 MAX_MATRIX = 20_000
 _LEAST_VARIANCE = 1e-200  # of the largest; the sums hold 1/X, and need room to be multiplied
 _BYTES_PER_EIGENVALUE = 200  # for the levels, sorting them, and the terms of the sums
-_MATRIX_COPIES = 6  # of doubles, alive at once: ours, and LAPACK's input, vectors and workspace
+_MATRIX_COPIES = 8  # of doubles, alive at once: ours, and LAPACK's input, vectors and workspace
 
 # A matrix was summed over samples, in single precision at the worst. Covariances of one-hot codes,
 # whose roundings all lean one way, came out with up to 50 of them; this leaves room to spare.
@@ -26,6 +26,11 @@ _ROUNDINGS_OF_A_SUM = 200
 # Of the largest entry. More asymmetry than this and than rounding, or a more negative eigenvalue,
 # is an error. It lets a matrix pass that was written out to a dozen digits.
 _TOLERATED = 1e-10
+
+# LAPACK's error is a rounding of the largest eigenvalue, which beside a variance this much smaller
+# costs the tenth digit.
+_MIXED_UNITS = 1e-6
+_UNCORRELATED = 1e-8  # a real column of even 1e12 samples has a chance correlation of 1e-6
 
 # Noise moves the zero eigenvalues both ways, the largest by up to this many times the least.
 _SPREAD_OF_NOISE = 3
@@ -140,6 +145,18 @@ def to_levels(covariance: Any, theta: Any, weights: Any, convert: Convert) -> Le
     # The rank decides the threshold, so rounding must not pass for an eigenvalue or a signal.
     eigenvalues, basis = _symmetric_eigenpairs(covariance, doubles)
     rounding = _eigenvalue_rounding(covariance, eigenvalues, basis)
+    if diagonal[diagonal > 0].min(initial=np.inf) < _MIXED_UNITS * diagonal.max():
+        better, better_basis = _eigenpairs_in_mixed_units(covariance)
+        if not np.allclose(better, eigenvalues * (eigenvalues > rounding), rtol=1e-10, atol=0):
+            if is_extended(teacher) and not better.all():
+                raise InputValueError(
+                    "with digits=, a singular covariance matrix needs features of similar variance"
+                )
+            eigenvalues, basis, rounding = (
+                better,
+                better_basis,
+                _entry_rounding(covariance) * better,
+            )
     is_real: Bools = eigenvalues > rounding
     in_basis = doubles(teacher) @ basis
     has_signal = np.any(
@@ -153,6 +170,30 @@ def to_levels(covariance: Any, theta: Any, weights: Any, convert: Convert) -> Le
 def _symmetric_eigenpairs(matrix: Floats, convert: Convert) -> tuple[Floats, Floats]:
     precise = convert(matrix)
     return eigenpairs((precise + precise.T) / 2, "a covariance matrix")
+
+
+def _eigenpairs_in_mixed_units(matrix: Floats) -> tuple[Floats, Floats]:
+    """Rising eigenvalues that keep their digits however the variances differ; rounding gives 0.
+
+    The rank is that of the correlation matrix. Its square root, in the features' own units and with
+    the largest rows first, has small singular values that LAPACK resolves.
+    """
+    variances = doubles(np.diagonal(matrix)).clip(0)
+    deviations = np.sqrt(variances)
+    per_deviation = np.divide(1, deviations, np.zeros(len(matrix)), where=deviations > 0)
+    correlation = per_deviation[:, None] * doubles(matrix) * per_deviation
+    # A constant column gets a tiny variance from the rounding of its mean, but no correlation.
+    visible = variances > np.finfo(float).eps * len(matrix) * variances.max()
+    varies = np.abs(correlation[visible]).max(axis=0) > _UNCORRELATED
+    correlation *= np.outer(varies, varies)
+
+    values, vectors = _symmetric_eigenpairs(correlation, doubles)
+    is_real = values > _eigenvalue_rounding(correlation.astype(matrix.dtype), values, vectors)
+    root = deviations[:, None] * vectors[:, is_real] * np.sqrt(values[is_real])
+    order = np.argsort(-variances)
+    left, singular, _ = np.linalg.svd(root[order])
+    eigenvalues = np.pad(singular**2, (0, len(matrix) - singular.size))
+    return eigenvalues[::-1], left[np.argsort(order), ::-1]
 
 
 def _eigenvalue_rounding(matrix: Floats, eigenvalues: Floats, basis: Floats) -> Floats:

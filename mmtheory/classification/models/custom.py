@@ -9,6 +9,7 @@ from mmtheory.classification.models.one_ratio import OneRatioModel
 from mmtheory.classification.spectra import FeatureSpectrum, SuppliedSpectrum
 from mmtheory.laws.link import Link
 from mmtheory.numerics.precision import Convert
+from mmtheory.numerics.special import sqrt
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,4 +47,6 @@ class CustomFeatures(OneRatioModel):
         super().__post_init__()
 
     def _spectrum(self, convert: Convert) -> tuple[FeatureSpectrum, Any]:
-        return SuppliedSpectrum(self.spectrum), None  # anew, since the user's object may change
+        spectrum = SuppliedSpectrum(self.spectrum)  # anew, since the user's object may change
+        # The teacher's score is G, and C is the standard deviation of the part that is seen.
+        return spectrum, sqrt(spectrum.sums(convert([0])).s1[0])

@@ -87,6 +87,12 @@ class Threshold(_AtRatios):
 
     inputs: ClassVar = ("n_over_d",)
 
+    def input_names(self) -> tuple[str, ...]:
+        """Return the columns that were given. One link's boundary is always drawn against n/d."""
+        if self.link_parameters and "p_over_d" in self._arguments:
+            return ("p_over_d", *self.link_parameters)
+        return super().input_names()
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class MaxMargin(_AtRatios):

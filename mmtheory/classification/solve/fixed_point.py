@@ -46,8 +46,10 @@ def fixed_point(problem: Problem, kappa: Floats) -> Columns:
     # Just past that kappa, the constraint adds only the square of the excess to the loss.
     constrained = separable | (kappa > least_kappa * (1 + epsilon(kappa) ** 0.5))
 
-    excess = 1 - least_kappa / np.where(kappa > 0, kappa, 1)
-    distance = np.where(least_kappa > 0, np.minimum(excess, -problem.distance), problem.distance)
+    # Lambda vanishes at the least kappa, and on the threshold it does so as kappa squared. A
+    # score's sigma is at most the root of the largest eigenvalue, which makes kappa relative.
+    past_least_kappa = (kappa - least_kappa) / problem.spectrum.span[1] ** 0.5
+    distance = np.maximum(problem.distance, 0 * kappa) + past_least_kappa**2
     task = _FixedPoint.of(problem, HardMargin(kappa), Ridge(), distance)
     columns = task.with_attributes(least_kappa=least_kappa).solve(constrained)
     surrogate_loss = np.where(constrained, columns["surrogate_loss"], unconstrained)

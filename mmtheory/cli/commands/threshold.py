@@ -43,4 +43,4 @@ def command(
         with figure_file(plot_file) as ax:
             mm.plot.phase_diagram(model, ax=ax)
         plot_file = None
-    show(result, output_format, plot_file, model.ratios[0] if plot_file else None, digits)
+    show(result, output_format, plot_file, digits=digits)
