@@ -153,16 +153,19 @@ class Gram:
         left, singular, _ = np.linalg.svd(features, full_matrices=False)
         coefficients = (left / (singular**2 + alpha)) @ (left.T @ targets)
         barely_kept = np.any(values[kept] < CLEAR_OF_ROUNDING * self.resolution)
-        return DualFit(coefficients, bool(barely_kept) or _stands_out(values[~kept]))
+        return DualFit(coefficients, bool(barely_kept) or _stands_out(values[~kept], values[-1]))
 
 
-def _stands_out(dropped: Floats) -> bool:
+def _stands_out(dropped: Floats, largest: float) -> bool:
     """Whether the largest of some rising eigenvalues is real, though it is within the resolution.
 
     The resolution is a bound, and the true noise is often far less. Noise moves eigenvalues down as
-    often as up, so among enough of them the most negative one shows its size.
+    often as up, so among enough of them the most negative one shows its size. LAPACK's own
+    error, which is a rounding of the `largest` eigenvalue of all, has no such symmetry.
     """
-    return bool(dropped.size >= _ENOUGH_NOISE and dropped[-1] > _LOPSIDED * abs(dropped[0]))
+    if dropped.size < _ENOUGH_NOISE:
+        return False
+    return bool(dropped[-1] > _LOPSIDED * max(abs(dropped[0]), DOUBLE_ROUNDING * largest))
 
 
 def shifted_cholesky(matrix: Floats, shift: Floats | float) -> Floats | None:
