@@ -214,7 +214,7 @@ def learning_curve_of(table: Population, n: ArrayLike, method: str, rng: Seed) -
         unsuited = validity.reason_against_theory(table) or validity.reason_against_curve(table)
     estimates = np.empty((len(_QUANTITIES), 2, sizes.size))
     methods, reasons = [], []
-    for index, (size, own_rng) in enumerate(seeded_sizes(sizes.ravel(), rng)):
+    for index, (size, own_rng) in enumerate(seeded_sizes(sizes, rng)):
         predicted, reason = (None, unsuited) if unsuited else _theory_point(table, size, method)
         methods.append("theory" if predicted else "subsample")
         reasons.append(reason)

@@ -164,7 +164,7 @@ def _integrated_masses(
         return np.asarray(root * masses)
 
     masses = integrate(ORDER)
-    # A product rule cannot follow a kink, which runs across with_errors axes, so it is checked.
+    # A product rule cannot follow a kink, which runs across both axes, so it is checked.
     if len(spaces) > 1 and ((gap := np.abs(masses - integrate(ORDER + 3))) > rounding).any():
         _require_definite(masses, 100 * root * np.max(gap[kept] / root[kept]))
         raise ConvergenceError(

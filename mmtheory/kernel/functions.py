@@ -82,9 +82,8 @@ class KernelFunction:
         """Check a user's `h`."""
         if isinstance(h, str):
             return cls(one_of("h", h, NAMES))
-        if activations.is_expression(
-            h
-        ):  # even one that can be called, which would take minutes to integrate
+        # Some sympy objects can be called, but would take minutes to integrate.
+        if activations.is_expression(h):
             raise InputTypeError(
                 f"h cannot be the sympy object {h}; give sympy.lambdify(symbol, expression), or "
                 "the power series"

@@ -69,12 +69,10 @@ class Record(Tabular):
     _axes: Axes | None = field(default=None, init=False, repr=False)
 
     @classmethod
-    def from_columns(cls, grid: Grid | tuple[int, ...], /, **columns: Any) -> Self:
+    def from_columns(cls, grid: Grid, /, **columns: Any) -> Self:
         """Build a record whose flat arrays become read-only ones of a grid's shape, or scalars."""
-        shape = grid.shape if isinstance(grid, Grid) else grid
-        record = cls(**{name: shaped(column, shape) for name, column in columns.items()})
-        if isinstance(grid, Grid):
-            vars(record).update(_arguments=tuple(grid.columns), _axes=grid.axes)
+        record = cls(**{name: shaped(column, grid.shape) for name, column in columns.items()})
+        vars(record).update(_arguments=tuple(grid.columns), _axes=grid.axes)
         return record
 
     def to_dict(self) -> dict[str, NDArray[Any]]:

@@ -91,9 +91,8 @@ class Model(Value, ABC):
     def __post_init__(self) -> None:
         require_free_names(checked_link(self.link), _NAMES_IN_USE)
         object.__setattr__(self, "fit_intercept", flag("fit_intercept", self.fit_intercept))
-        if (
-            not self.link.varying()
-        ):  # a lone link that does not suit the model fails here, not later
+        # A lone link that does not suit the model fails here, not later.
+        if not self.link.varying():
             self._samples(self._grid())
 
     @property

@@ -152,11 +152,8 @@ def to_levels(covariance: Any, theta: Any, weights: Any, convert: Convert) -> Le
                 raise InputValueError(
                     "with digits=, a singular covariance matrix needs features of similar variance"
                 )
-            eigenvalues, basis, rounding = (
-                better,
-                better_basis,
-                _entry_rounding(covariance) * better,
-            )
+            eigenvalues, basis = better, better_basis
+            rounding = _entry_rounding(covariance) * better
     is_real: Bools = eigenvalues > rounding
     in_basis = doubles(teacher) @ basis
     has_signal = np.any(

@@ -18,7 +18,7 @@ from mmtheory.classification.models.results import (
     WideLimit,
     Width,
 )
-from mmtheory.classification.scores import ScoreLaw, survey
+from mmtheory.classification.scores import Samples, ScoreLaw, survey
 from mmtheory.classification.solve.inverse import extreme_ratio
 from mmtheory.classification.solve.margin import max_margin
 from mmtheory.classification.solve.problem import Problem
@@ -116,9 +116,13 @@ class RandomFeatures(Model):
         """
         given = only_one(n_over_d=n_over_d, p_over_d=p_over_d)
         grid = self._grid(**given)
-        solve = self._widths_needed if "n_over_d" in given else self._samples_allowed
-        columns = to_digits(lambda convert: solve(grid, convert), digits, "threshold", grid.columns)
-        return Threshold.of_model(self, grid, columns)
+        other_ratio = self._widths_needed if "n_over_d" in given else self._samples_allowed
+
+        def solve(convert: Convert) -> Columns:
+            samples, parts = self._samples(grid, convert)
+            return other_ratio(grid, samples, parts, convert)
+
+        return Threshold.of_model(self, grid, to_digits(solve, digits, "threshold", grid.columns))
 
     @takes_ratios
     def max_margin(
@@ -215,7 +219,8 @@ class RandomFeatures(Model):
         0.291706 0.254851
         """
         grid = self._grid(n_over_d=n_over_d)
-        return WideLimit.of_model(self, grid, grid.columns | self._wide_limit(grid))
+        samples, _ = self._samples(grid)
+        return WideLimit.of_model(self, grid, grid.columns | self._wide_limit(grid, samples))
 
     def width_for(
         self,
@@ -275,8 +280,9 @@ class RandomFeatures(Model):
         # With no linear part the features are isotropic noise, and carry nothing of the teacher.
         return Parts(survey.without_signal(law), self._has_intercept(mu0), features, rho=0)
 
-    def _samples_allowed(self, grid: Grid, convert: Convert) -> Columns:
-        samples, parts = self._samples(grid, convert)
+    def _samples_allowed(
+        self, grid: Grid, samples: Samples, parts: Parts, convert: Convert
+    ) -> Columns:
         p_over_d = grid.converted(convert)["p_over_d"]
         spectrum, gamma = parts.features({"p_over_d": p_over_d, "n_over_d": p_over_d})
         problem = Problem.locate(samples, spectrum, gamma, grid.shape, exactly=True)
@@ -286,8 +292,9 @@ class RandomFeatures(Model):
         ratios = {"p_over_d": p_over_d, "n_over_d": n_over_d, "p_over_n": p_over_n}
         return ratios | {"converged": problem.located}
 
-    def _widths_needed(self, grid: Grid, convert: Convert = doubles) -> Columns:
-        samples, parts = self._samples(grid, convert)
+    def _widths_needed(
+        self, grid: Grid, samples: Samples, parts: Parts, convert: Convert
+    ) -> Columns:
         n_over_d = grid.converted(convert)["n_over_d"]
         _, mu1, mu2 = self.activation.coefficients(n_over_d)
         reachable = converged = np.ones(grid.size, dtype=bool)
@@ -296,11 +303,8 @@ class RandomFeatures(Model):
             # rank stops growing at p = d. Either way p = d settles the matter.
             spectrum, gamma = parts.features({"p_over_d": 1 + 0 * n_over_d, "n_over_d": n_over_d})
             square = Problem.locate(samples, spectrum, gamma, grid.shape, exactly=True)
-            p_over_d, reachable, converged = (
-                square.critical_gamma * n_over_d,
-                square.separable,
-                square.located,
-            )
+            p_over_d = square.critical_gamma * n_over_d
+            reachable, converged = square.separable, square.located
         if mu1:
             widths = WidthsOfLayer((mu2 / mu1) ** 2, n_over_d)
             quick = samples.for_batch(grid.size)
@@ -310,11 +314,10 @@ class RandomFeatures(Model):
         ratios = {"p_over_d": p_over_d, "n_over_d": n_over_d, "p_over_n": p_over_d / n_over_d}
         return ratios | {"converged": converged}
 
-    def _wide_limit(self, grid: Grid) -> Columns:
+    def _wide_limit(self, grid: Grid, samples: Samples) -> Columns:
         _, mu1, mu2 = self.activation.coefficients()
         # At mu1 = 0 the equations have only a limit, which this tiny mu1 reaches to rounding.
         spectrum = InfiniteWidth(max(abs(mu1), math.ulp(1) * mu2) ** 2, mu2**2)
-        samples = self._samples(grid)[0]
         columns = max_margin(Problem.locate(samples, spectrum, 1 / grid["n_over_d"], grid.shape))
         require_converged(columns["converged"], "wide_limit", grid.columns)
         return columns | {"normalized_margin": columns["margin"]}
@@ -322,7 +325,7 @@ class RandomFeatures(Model):
     def _least_widths(self, grid: Grid) -> Floats:
         curves, which = grid.subgrid(*self.link.varying(), "n_over_d")
         samples, parts = self._samples(curves)
-        thresholds = self._widths_needed(curves)
+        thresholds = self._widths_needed(curves, samples, parts, doubles)
         require_converged(thresholds["converged"], "the threshold", curves.columns)
 
         def solve(p_over_d: Floats, rows: Indices) -> Columns:
@@ -339,7 +342,8 @@ class RandomFeatures(Model):
             def curve(p_over_d: Floats, rows: Indices) -> Floats:
                 return solve(p_over_d, rows)["test_error"]
         else:
-            limit, fraction = self._wide_limit(curves)["normalized_margin"], grid["margin_fraction"]
+            limit = self._wide_limit(curves, samples)["normalized_margin"]
+            fraction = grid["margin_fraction"]
             target = np.where(fraction < 1, -fraction, -np.inf)  # the limit itself is never reached
 
             def curve(p_over_d: Floats, rows: Indices) -> Floats:

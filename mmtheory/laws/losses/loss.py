@@ -91,9 +91,8 @@ class Loss(Batch, ABC):
         def slope(b: Floats, rows: Indices) -> tuple[Floats, None]:
             rise, fall = plus[rows] * self.slope(b), minus[rows] * self.slope(-b)
             # Labels that balance to rounding must not tip a loss that is flat in b to one end.
-            return np.where(
-                np.isclose(rise, fall, rtol=_EQUAL_SHARES, atol=0), 0, rise - fall
-            ), None
+            balanced = np.isclose(rise, fall, rtol=_EQUAL_SHARES, atol=0)
+            return np.where(balanced, 0, rise - fall), None
 
         best = increasing_root(slope, np.zeros(plus.size))[0]
         for kink in (*self.kinks, *np.negative(self.kinks)):
@@ -108,9 +107,8 @@ class Loss(Batch, ABC):
         """
         psi, margin = -self.slope(np.zeros(1))[0], self.outline.tangent_margin
         if self.outline.argmin_low < np.inf:
-            share_closed = (
-                psi * step / (margin + psi * step)
-            )  # of a sample's shortfall, by one step
+            # One step closes this share of a sample's shortfall.
+            share_closed = psi * step / (margin + psi * step)
             margin = margin + share_closed * (self.outline.argmin_low - margin)
             return margin, psi / margin
         # prox(0) = t solves t = -V loss'(t), which is tabulated here as V against t.
