@@ -35,6 +35,10 @@ def threshold(model, n_over_d=2.0):
     return model.threshold().p_over_n
 
 
+def powers_of_ten(low, high):
+    return st.floats(low, high).map(lambda exponent: 10**exponent)
+
+
 def log_floats(low, high):
     return st.floats(np.log(low), np.log(high)).map(np.exp)
 

@@ -11,13 +11,10 @@ from numpy.testing import assert_allclose
 
 from mmtheory import kernel
 from mmtheory.numerics.errors import NoTheoryError
+from tests.models import powers_of_ten
 
 examples = settings(max_examples=30 * int(os.environ.get("MMTHEORY_SWEEP", "1")))
 DENSE = 1500  # values in a scan
-
-
-def powers_of_ten(low, high):
-    return st.floats(low, high).map(lambda exponent: 10**exponent)
 
 
 @st.composite

@@ -9,14 +9,11 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 from mmtheory import kernel
+from tests.models import powers_of_ten
 
 FIELDS = ("risk", "bias", "variance", "train_error", "effective_ridge")
 ISOTROPIC = kernel.Spectrum([0.01], [1], multiplicity=100)
 TWO_PEAKS = kernel.sphere([1, 1, 0.1, 0.01], 24, [0, 1, 0.2])
-
-
-def powers_of_ten(low, high):
-    return st.floats(low, high).map(lambda exponent: 10**exponent)
 
 
 @st.composite

@@ -17,17 +17,9 @@ from mmtheory.simulation import archive, checkpoint
 from mmtheory.simulation.checkpoint import Checkpoint
 from mmtheory.simulation.identity import Identity
 from mmtheory.simulation.trials import run_trials
+from tests.simulation.toy_trials import never, toss
 
 ISOTROPIC = mm.IndependentFeatures(mm.Logistic(2))
-
-
-def toss(rng):
-    value = rng.random()
-    return {"value": value if value < 0.8 else np.nan, "low": value < 0.5, "pair": rng.random(2)}
-
-
-def never(rng):
-    raise AssertionError("no trial should have run")
 
 
 def run(trial, trials, path, rng=None, settings=(("n", 5),)):

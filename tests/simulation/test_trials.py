@@ -14,15 +14,7 @@ from mmtheory.numerics.memory import usable_memory
 from mmtheory.simulation.outcomes import Outcomes
 from mmtheory.simulation.results import mean_and_error
 from mmtheory.simulation.trials import _arrivals, run_trials
-
-
-def toss(rng):
-    value = rng.random()
-    return {"value": value if value < 0.8 else np.nan, "low": value < 0.5, "pair": rng.random(2)}
-
-
-def never(rng):
-    raise AssertionError("no trial should have run")
+from tests.simulation.toy_trials import never, toss
 
 
 def test_a_trial_does_not_depend_on_how_many_follow():
